@@ -1,0 +1,1 @@
+"""Serves and trains the LLM predictor."""

@@ -1,0 +1,72 @@
+"""Text in, passages with offsets into the caller's string out."""
+
+import re
+
+from scout_guard.errors import InputTooLarge
+from scout_guard.reading import encodings, letters, mail, markup, structured
+from scout_guard.reading.view import BARRIER, Span, Unread, View
+from scout_guard.reading.windows import Channel, Passage, cut_windows, widen
+
+__all__ = [
+    "BARRIER",
+    "MAX_DEPTH",
+    "Channel",
+    "Passage",
+    "Span",
+    "Unread",
+    "View",
+    "cut_windows",
+    "read",
+    "readable_text",
+    "widen",
+]
+
+MAX_DEPTH = 16
+"""How many carriers and encodings may be wrapped around each other."""
+
+_DECODERS = (
+    mail.read_parts,
+    mail.decode_headers,
+    structured.decode_stray_escapes,
+    markup.read_tags,
+    markup.decode_entities,
+    letters.reveal_characters,
+    encodings.decode_percent,
+    encodings.decode_hex,
+    encodings.decode_base64,
+)
+_UNTIDY_SPACE = re.compile(r"[\s\0]{2,}|[^\S \n]")
+_LONG_WORD = re.compile(r"(?<![^\W_])[^\W_]{49,}+")
+_LONGEST_WORD = 48
+
+
+def read(source: str) -> View:
+    """Unwrap every carrier and disguise, without hiding text that the raw string shows."""
+    view = View(source)
+    letters.drop_controls(view)
+    for _ in range(MAX_DEPTH + 1):
+        # Literals go first and alone: decoding their content could pass for their syntax.
+        if not structured.read_literals(view) and not any([step(view) for step in _DECODERS]):  # noqa: C419
+            break
+    else:
+        raise InputTooLarge(f"the text is encoded or nested more than {MAX_DEPTH} levels deep")
+    letters.restore_spelling(view)
+    view.apply((*gap.span(), _one_space(gap[0])) for gap in _UNTIDY_SPACE.finditer(view.text))
+    # Tokenizers give up on a very long word, which would hide it.
+    view.apply(
+        (cut, cut, " ")
+        for word in _LONG_WORD.finditer(view.text)
+        for cut in range(word.start() + _LONGEST_WORD, word.end(), _LONGEST_WORD)
+    )
+    return view
+
+
+def readable_text(source: str) -> str:
+    """What the detectors see of a text, for callers that need no offsets."""
+    return read(source).text.replace(BARRIER, "\n").strip()
+
+
+def _one_space(gap: str) -> str | None:
+    if BARRIER in gap:
+        return None
+    return "\n" if "\n" in gap or "\r" in gap else " "

@@ -1,0 +1,37 @@
+"""The one tokenisation that the shipped models share."""
+
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import tokenizers
+from numpy.typing import NDArray
+
+from scout_guard.reading.windows import Passage
+
+TokenIds = NDArray[np.int64]
+
+PADDING, UNKNOWN, START, END = 0, 100, 101, 102
+"""Ids in the BERT vocabulary, which ours extends."""
+
+
+class Vocabulary:
+    """Turns text into token ids. Nothing is truncated, and no text can forge a special token."""
+
+    def __init__(self, file: Path) -> None:
+        tokenizer: Any = tokenizers.Tokenizer.from_file(str(file))
+        # tokenizers 1 is much faster, but transformers still holds its users to 0.x.
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        self._known: WeakKeyDictionary[Passage, TokenIds] = WeakKeyDictionary()
+
+    def split(self, text: str) -> list[int]:
+        # Line breaks show where a text was put in, and BERT's tokenizer would drop them.
+        return list(self._tokenizer.encode(text.replace("\n", " ¶ "), add_special_tokens=False).ids)
+
+    def encode(self, passage: Passage) -> TokenIds:
+        """A passage's ids between the start and end tokens, kept while the passage lives."""
+        ids = self._known.get(passage)
+        if ids is None:
+            ids = self._known[passage] = np.array([START, *self.split(passage.text), END], np.int64)
+        return ids
