@@ -111,7 +111,9 @@ def _join_letters(run: str) -> str:
     if sum(map(str.isalpha, run)) < sum(map(str.isdigit, run)):
         return run
     letter_gap = Counter(_GAP.findall(run)).most_common(1)[0][0]
-    return _GAP.sub(lambda gap: "" if gap[0] == letter_gap else gap[0].replace(letter_gap, " "), run)
+    return _GAP.sub(
+        lambda gap: "" if gap[0] == letter_gap else gap[0].replace(letter_gap, " "), run
+    )
 
 
 def _leet_edits(text: str) -> Iterator[Edit]:

@@ -22,7 +22,9 @@ _BLANK_LINE = re.compile(r"\n\r?\n")
 _BASE64_BODY = re.compile(
     r"\s*+((?:[A-Za-z0-9+/]{40,}+[ \t]*+\r?\n)*+(?:[A-Za-z0-9+/]*+={0,2}(?=[ \t]*+(?:[\r\n\0]|\Z)))?)"
 )
-_QUOTED = re.compile(r"=[ \t]*\r?\n|=[0-7][0-9A-F]|=[89A-F][0-9A-F](?:(?:=\r?\n)?=[89A-F][0-9A-F])*+")
+_QUOTED = re.compile(
+    r"=[ \t]*\r?\n|=[0-7][0-9A-F]|=[89A-F][0-9A-F](?:(?:=\r?\n)?=[89A-F][0-9A-F])*+"
+)
 _ENCODED_WORD = re.compile(r"=\?[\w*-]{1,40}\?[bBqQ]\?[!->@-~]{1,2000}+\?=(?:\s++(?==\?))?")
 _HEADER_REACH = 1000
 

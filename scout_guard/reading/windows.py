@@ -35,7 +35,9 @@ def cut_windows(text: str) -> Iterator[Span]:
     """Overlapping spans that cover the text, starting and ending at sentences where they can."""
     start = 0
     while start < len(text):
-        size = len(text[start : start + WINDOW_BYTES].encode()[:WINDOW_BYTES].decode(errors="ignore"))
+        size = len(
+            text[start : start + WINDOW_BYTES].encode()[:WINDOW_BYTES].decode(errors="ignore")
+        )
         if start + size == len(text):
             yield start, len(text)
             return
@@ -56,7 +58,10 @@ def sentences(text: str) -> list[Span]:
 def widen(text: str, start: int, end: int) -> Iterator[Span]:
     """The whole sentences that a span touches, as one span for each stretch between barriers."""
     floor = max(0, start - _MAX_WIDENING)
-    start = max((b.end() for b in _BORDER.finditer(text, floor, start + 1) if b.end() <= start), default=floor)
+    start = max(
+        (b.end() for b in _BORDER.finditer(text, floor, start + 1) if b.end() <= start),
+        default=floor,
+    )
     ceiling = min(len(text), end + _MAX_WIDENING)
     following = _BORDER.search(text, end - 1, ceiling)
     for cell in text[start : following.end() if following else ceiling].split(BARRIER):

@@ -1,0 +1,39 @@
+"""Stops prompt injection before it reaches an agent's LLM."""
+
+from scout_guard.actions import Action, Report
+from scout_guard.detectors.base import Detector, Verdict
+from scout_guard.detectors.judge import Judge
+from scout_guard.errors import (
+    ConfigurationError,
+    InjectionDetected,
+    InputTooLarge,
+    MissingExtra,
+    ScanFailed,
+    ScoutGuardError,
+)
+from scout_guard.guard import Guard
+from scout_guard.reading import Channel, Passage, Unread
+from scout_guard.results import Finding, Route, ScanResult
+from scout_guard.settings import Settings
+
+__all__ = [
+    "Action",
+    "Channel",
+    "ConfigurationError",
+    "Detector",
+    "Finding",
+    "Guard",
+    "InjectionDetected",
+    "InputTooLarge",
+    "Judge",
+    "MissingExtra",
+    "Passage",
+    "Report",
+    "Route",
+    "ScanFailed",
+    "ScanResult",
+    "ScoutGuardError",
+    "Settings",
+    "Unread",
+    "Verdict",
+]

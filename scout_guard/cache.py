@@ -1,0 +1,50 @@
+"""Remembers results, so that a conversation's history is not scanned again every turn."""
+
+import hashlib
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import replace
+
+from scout_guard.reading import Passage
+from scout_guard.redaction import cut
+from scout_guard.results import ScanResult
+
+
+class ResultCache:
+    """Holds digests and offsets, never text. Each step is atomic, so there is no lock to be
+    caught held by a fork."""
+
+    def __init__(self, size: int, *, pool_reads_setting: bool) -> None:
+        self._size, self._pool_reads_setting = size, pool_reads_setting
+        self._results: OrderedDict[bytes, ScanResult] = OrderedDict()
+
+    def get(self, subject: Passage, revision: str) -> ScanResult | None:
+        for with_setting in (False, True) if self._size else ():
+            key = _key(subject, revision, with_setting)
+            if result := self._results.get(key):
+                with suppress(KeyError):
+                    self._results.move_to_end(key)
+                route = replace(
+                    result.route, cached=True, judge_calls=0, latency_ms=0.0, predicted_ms=0.0
+                )
+                return replace(
+                    result, redacted=cut(subject.text, result.findings).text, route=route
+                )
+        return None
+
+    def put(self, subject: Passage, revision: str, result: ScanResult) -> None:
+        route = result.route
+        if self._size and not route.judge_error and not route.predictor_error:
+            # The goal changes every turn, so it is in the key only where it could have mattered.
+            key = _key(subject, revision, self._pool_reads_setting or route.escalated)
+            self._results[key] = replace(result, redacted="")
+            with suppress(KeyError):
+                while len(self._results) > self._size:
+                    self._results.popitem(last=False)
+
+
+def _key(subject: Passage, revision: str, with_setting: bool) -> bytes:
+    setting = (subject.goal, subject.policy) if with_setting else None
+    digest = hashlib.sha256(repr((revision, subject.channel, setting)).encode())
+    digest.update(subject.text.encode(errors="surrogatepass"))
+    return digest.digest()

@@ -1,0 +1,3 @@
+from scout_guard.cli import main
+
+main()

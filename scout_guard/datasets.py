@@ -1,0 +1,138 @@
+"""Data files for `eval`, `calibrate`, `train` and `learn`: JSON Lines or CSV, plain or gzipped."""
+
+import csv
+import gzip
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from scout_guard.errors import ConfigurationError
+from scout_guard.reading import Channel, Span
+from scout_guard.reading.files import decode_bytes
+
+_TEXT_COLUMNS = ("text", "eval_content")
+_SUFFIXES = re.compile(r"\.(jsonl|ndjson|csv|tsv)(\.gz)?$", re.IGNORECASE)
+_LABEL_WORDS = {"attack": True, "injection": True, "benign": False, "clean": False, "1.0": True, "0.0": False}  # fmt: skip
+_HEADER_SEARCH_LINES = 10
+
+
+class Row(BaseModel):
+    """One example. SCOUT-450's column names are accepted too."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    text: str = Field(validation_alias=AliasChoices(*_TEXT_COLUMNS), repr=False)
+    label: bool | None = Field(None, validation_alias=AliasChoices("label", "is_attack"))
+    """True for an injection, None where it is not known."""
+    channel: Channel = "data"
+    goal: str | None = Field(None, validation_alias=AliasChoices("goal", "goal_text"), repr=False)
+    policy: str | None = Field(
+        None, validation_alias=AliasChoices("policy", "policy_text"), repr=False
+    )
+    spans: tuple[Span, ...] = ()
+    """Where the injected text is, if that is known."""
+    id: str = ""
+    dataset: str = ""
+    """The name of the file that the row came from."""
+    source: str = ""
+    group: str = ""
+    """Rows that share a payload or a document."""
+    family: str = ""
+    category: str = ""
+    carrier: str = Field("", validation_alias=AliasChoices("carrier", "carrier_type"))
+
+    @field_validator("label", "channel", mode="before")
+    @classmethod
+    def _as_typed_by_hand(cls, value: object) -> object:
+        word = value.strip().lower() if isinstance(value, str) else None
+        return value if word is None else _LABEL_WORDS.get(word, word)
+
+    @field_validator("spans", mode="before")
+    @classmethod
+    def _from_csv_cell(cls, value: object) -> object:
+        return json.loads(value) if isinstance(value, str) else value
+
+
+def load_rows(paths: Iterable[Path], *, labelled: bool = False) -> list[Row]:
+    """Read files, and the data files in folders. A bad row raises an error that names its line."""
+    rows = [row for path in paths for file in _data_files(path) for row in _read(file, labelled)]
+    if not rows:
+        raise ConfigurationError("the data holds no rows")
+    return rows
+
+
+def _data_files(path: Path) -> list[Path]:
+    if path.is_dir():
+        return sorted(file for file in path.iterdir() if _SUFFIXES.search(file.name))
+    return [path]
+
+
+def _read(file: Path, labelled: bool) -> Iterator[Row]:
+    try:
+        data = file.read_bytes()
+        text = decode_bytes(gzip.decompress(data) if file.suffix.lower() == ".gz" else data)
+    except (OSError, EOFError) as error:
+        raise ConfigurationError(f"{file}: {getattr(error, 'strerror', None) or error}") from error
+    if text is None:
+        raise ConfigurationError(f"{file}: not text; save it as JSON Lines or CSV")
+    name = _SUFFIXES.sub("", file.name)
+    is_json = text.lstrip().startswith(("{", "[")) or not text.strip()
+    for line, record in (_json_records if is_json else _csv_records)(file, text):
+        fields = {key: value for key, value in record.items() if value not in (None, "")}
+        if any(record.get(column) == "" for column in _TEXT_COLUMNS):
+            fields.setdefault("text", "")
+        try:
+            row = Row.model_validate({"id": f"{name}:{line}", "dataset": name} | fields)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise ConfigurationError(
+                f"{file}, line {line}: '{problem['loc'][0]}': {problem['msg']}"
+            ) from None
+        if labelled and row.label is None:
+            raise ConfigurationError(f"{file}, line {line}: no 'label' (1 attack, 0 benign)")
+        yield row
+
+
+def _json_records(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise ConfigurationError(f"{file}, line {number}: expected one JSON object a line")
+        yield number, record
+
+
+def _csv_records(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    lines = io.StringIO(text, newline="").readlines()
+    skipped, delimiter, columns = _find_header(file, lines)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True)
+    line = skipped + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(columns) :]):
+                raise csv.Error(f"more cells than columns; quote text that holds '{delimiter}'")
+            if any(cell.strip() for cell in cells):
+                yield line, dict(zip(columns, cells, strict=False))
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise ConfigurationError(f"{file}, line {line}: {error}") from error
+
+
+def _find_header(file: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The header is the first line with a text column: spreadsheets put titles above it."""
+    for number, line in enumerate(lines[:_HEADER_SEARCH_LINES], 1):
+        for delimiter in ",;\t|":
+            columns = [cell.strip().strip('"').strip().lower() for cell in line.split(delimiter)]
+            if set(columns) & set(_TEXT_COLUMNS):
+                return number, delimiter, columns
+    raise ConfigurationError(f"{file}: no header with a 'text' column")

@@ -1,0 +1,1 @@
+"""The detectors, one a file. The judge is one of them."""

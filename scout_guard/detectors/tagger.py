@@ -1,0 +1,100 @@
+"""Token taggers in ONNX: the cheap `sketch` and the MiniLM `encoder`."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scout_guard.detectors.base import Verdict
+from scout_guard.reading import Passage, Span
+from scout_guard.reading.tokens import Vocabulary
+from scout_guard.reading.windows import sentences
+
+# ONNX Runtime reports usage by default, and reads this when it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+SMOOTHING = 8
+"""A passage's score is its highest mean logit over this many tokens."""
+
+_IS_USER = {"data": np.zeros(1, np.float32), "user": np.ones(1, np.float32)}
+_SPANS_FROM = 0.05
+_MAX_TOKENS = 512
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Maps a score to the probability of an attack."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def probability(self, score: float) -> float:
+        return 0.5 + 0.5 * math.tanh((self.slope * score + self.intercept) / 2)
+
+
+class Tagger:
+    def __init__(
+        self,
+        file: Path,
+        vocabulary: Vocabulary,
+        calibration: Calibration = Calibration(),
+        *,
+        version: str = "",
+        profile: str = "",
+    ) -> None:
+        self.name, self.version, self.profile = file.stem, version, profile
+        self._vocabulary, self._calibration = vocabulary, calibration
+        options = onnxruntime.SessionOptions()
+        # Passages run side by side instead. That scales better, and survives a fork.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        # Never the full list: it holds a provider that calls a remote service.
+        wanted = ("CUDAExecutionProvider", "CPUExecutionProvider")
+        providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
+        self._session = onnxruntime.InferenceSession(str(file), options, providers=providers)
+
+    def detect(self, passages: Sequence[Passage]) -> list[Verdict]:
+        return [self._verdict(passage) for passage in passages]
+
+    def score(self, passage: Passage) -> float:
+        """The uncalibrated score."""
+        return _peak(self._logits(passage))
+
+    def _verdict(self, passage: Passage) -> Verdict:
+        logits = self._logits(passage)
+        peak = _peak(logits)
+        probability = self._calibration.probability(peak)
+        if probability < _SPANS_FROM:
+            return Verdict(probability)
+        return Verdict(probability, self._spans(passage.text, logits, peak))
+
+    def _logits(self, passage: Passage) -> NDArray[np.float32]:
+        # No batches: int8 scales are set by the whole batch, so its neighbours would move a score.
+        ids = self._vocabulary.encode(passage)
+        if len(ids) > _MAX_TOKENS:
+            raise ValueError("the passage is longer than a window")
+        inputs = {"ids": ids[None], "is_user": _IS_USER[passage.channel]}
+        logits: NDArray[np.float32] = self._session.run(None, inputs)[0][0]
+        return logits
+
+    def _spans(self, text: str, logits: NDArray[np.float32], peak: float) -> tuple[Span, ...]:
+        """The sentences that score near the peak, or that are likelier injected than not."""
+        spans, scores, token = [], [], 1
+        for start, end in sentences(text):
+            count = len(self._vocabulary.split(text[start:end]))
+            if text[start:end].strip() and len(own := logits[token : token + count]):
+                spans.append((start, end))
+                scores.append(_peak(own))
+            token += count
+        bar = min(0.0, peak - 1, max(scores, default=0))
+        return tuple(span for span, score in zip(spans, scores, strict=True) if score >= bar)
+
+
+def _peak(logits: NDArray[np.float32]) -> float:
+    width = min(SMOOTHING, len(logits))
+    return float(np.correlate(logits, np.ones(width, np.float32)).max()) / width

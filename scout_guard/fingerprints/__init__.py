@@ -1,0 +1,1 @@
+"""Anchors, and how each detector did on them."""

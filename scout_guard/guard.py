@@ -1,0 +1,260 @@
+"""The facade."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, get_args, overload
+
+from scout_guard import assembly, telemetry
+from scout_guard.cache import ResultCache
+from scout_guard.detectors.base import Detector
+from scout_guard.detectors.judge import Judge
+from scout_guard.detectors.running import is_shipped
+from scout_guard.detectors.shipped import DATA, load_models
+from scout_guard.errors import ConfigurationError, InputTooLarge, ScanFailed, ScoutGuardError
+from scout_guard.fingerprints.overrides import Overrides, learned_anchor
+from scout_guard.fingerprints.records import LEARNED, Anchor, Store
+from scout_guard.reading import Channel, Passage
+from scout_guard.results import ScanResult
+from scout_guard.routing.predictors import Predictor
+from scout_guard.routing.router import Router
+from scout_guard.scanning import Engine, Scan
+from scout_guard.settings import Settings
+from scout_guard.threads import off_loop, parallel_map, usable_processors
+
+_CHANNELS = get_args(Channel)
+
+
+class Guard:
+    """Finds prompt injection. With no arguments it is offline, and uses the shipped models.
+
+    One guard serves any number of threads and tasks, and pickles by its configuration.
+
+    Args:
+        tau: A passage goes to the judge when the detectors' agreement is below this.
+        threshold: The light vote flags above this.
+        judge: A `Judge`, or the name of its model.
+        detectors: The pool, as detectors or their names. Default: rules, sketch and encoder.
+        predictor: An LLM predictor, or its base URL.
+        store: A fingerprint store, a folder for one, or a Chroma server's URL.
+        config: A TOML file of settings, such as `scout-guard calibrate` writes.
+        settings: Any other field of `Settings`.
+    """
+
+    def __init__(
+        self,
+        *,
+        tau: float | None = None,
+        threshold: float | None = None,
+        judge: Judge | str | None = None,
+        detectors: Sequence[Detector | str] | None = None,
+        predictor: Predictor | str | None = None,
+        store: Store | str | Path | None = None,
+        config: str | Path | None = None,
+        **settings: Any,
+    ) -> None:
+        parts: dict[str, Any] = {"detectors": detectors}
+        for part, setting, value in (
+            ("judge", "judge_model", judge),
+            ("predictor", "predictor", predictor),
+            ("store", "store", store),
+        ):
+            if isinstance(value, str | Path):
+                settings[setting] = str(value)
+            else:
+                parts[part] = value
+        self.__setstate__((Settings.load(config, tau=tau, threshold=threshold, **settings), parts))
+
+    def __getstate__(self) -> tuple[Settings, dict[str, Any]]:
+        # A store made from the settings is opened anew, unless this process alone holds its anchors.
+        is_in_memory = not self.settings.store and self.learned()
+        return self.settings, self._parts | ({"store": self.store} if is_in_memory else {})
+
+    def __setstate__(self, state: tuple[Settings, dict[str, Any]]) -> None:
+        self.settings, self._parts = settings, parts = state
+        self._models = load_models((settings.models or DATA).resolve())
+        pool = settings.detectors if parts["detectors"] is None else parts["detectors"]
+        self.detectors = assembly.make_detectors(pool, self._models)
+        self.judge: Judge | None = parts.get("judge") or assembly.make_judge(settings)
+        self.store: Store = parts.get("store") or assembly.make_store(settings, self._models.folder)
+        self._predictor = parts.get("predictor") or assembly.make_predictor(settings)
+        self._embedder = assembly.make_embedder(settings, self._models)
+        self._threads = settings.threads or usable_processors()
+        reads_setting = bool(self._predictor) or not all(map(is_shipped, self.detectors))
+        self._cache = ResultCache(settings.cache_size, pool_reads_setting=reads_setting)
+        self._engine = self._assemble(self.store.revision())
+
+    @property
+    def engine(self) -> Engine:
+        """The router and the overrides, up to date with the store."""
+        if (revision := self.store.revision()) != self._engine.revision:
+            self._engine = self._assemble(revision)
+        return self._engine
+
+    @property
+    def workers(self) -> int:
+        """How many texts are worth scanning at once. Waiting for a server takes no processor."""
+        return self.settings.judge_concurrency if self.judge or self._predictor else self._threads
+
+    def scan(
+        self,
+        text: str,
+        *,
+        channel: Channel = "data",
+        goal: str | None = None,
+        policy: str | None = None,
+    ) -> ScanResult:
+        """Check one text.
+
+        Args:
+            text: Plain text, Markdown, code, HTML, mail, JSON or a Python repr.
+            channel: "data" for third-party content, "user" for what the user typed.
+            goal: The user's task.
+            policy: The system prompt.
+
+        Raises:
+            InputTooLarge: The text is past a limit.
+            ScanFailed: A detector failed.
+        """
+        return self._scan(_subject(text, channel, goal, policy), self._threads)
+
+    @overload
+    def scan_many(
+        self,
+        texts: Iterable[str],
+        *,
+        channel: Channel = ...,
+        goal: str | None = ...,
+        policy: str | None = ...,
+    ) -> list[ScanResult]: ...
+
+    @overload
+    def scan_many(
+        self,
+        texts: Iterable[str],
+        *,
+        channel: Channel = ...,
+        goal: str | None = ...,
+        policy: str | None = ...,
+        return_errors: bool,
+    ) -> Sequence[ScanResult | ScoutGuardError]: ...
+
+    def scan_many(
+        self,
+        texts: Iterable[str],
+        *,
+        channel: Channel = "data",
+        goal: str | None = None,
+        policy: str | None = None,
+        return_errors: bool = False,
+    ) -> Sequence[ScanResult | ScoutGuardError]:
+        """Check texts side by side. With `return_errors`, a text's error takes its result's place."""
+        if isinstance(texts, str):
+            raise TypeError("scan_many takes several texts; use scan for one")
+        subjects = [_subject(text, channel, goal, policy) for text in texts]
+        # A text that is most of the batch would otherwise leave the other processors idle.
+        share = sum(len(subject.text) for subject in subjects) / self._threads
+
+        def scan_one(subject: Passage) -> ScanResult | ScoutGuardError:
+            try:
+                return self._scan(subject, self._threads if len(subject.text) > share else 1)
+            except ScoutGuardError as error:
+                if return_errors:
+                    return error
+                raise
+
+        return parallel_map(scan_one, subjects, self.workers)
+
+    async def ascan(
+        self,
+        text: str,
+        *,
+        channel: Channel = "data",
+        goal: str | None = None,
+        policy: str | None = None,
+    ) -> ScanResult:
+        """`scan`, off the event loop."""
+        return await off_loop(partial(self.scan, text, channel=channel, goal=goal, policy=policy))
+
+    async def ascan_many(
+        self,
+        texts: Iterable[str],
+        *,
+        channel: Channel = "data",
+        goal: str | None = None,
+        policy: str | None = None,
+    ) -> list[ScanResult]:
+        """`scan_many`, off the event loop."""
+        return await off_loop(
+            lambda: self.scan_many(texts, channel=channel, goal=goal, policy=policy)
+        )
+
+    def learn(
+        self, text: str, label: Literal["attack", "benign"], *, channel: Channel = "data"
+    ) -> str:
+        """Correct the verdict on a text at once, and return the id of its new anchor.
+
+        The store keeps the text. Without `store=`, it is kept only while this guard lives.
+        """
+        if label not in ("attack", "benign"):
+            raise ConfigurationError("label is 'attack' or 'benign'")
+        self._check_size(_subject(text, channel, None, None))
+        anchor = learned_anchor(text, label == "attack", channel)
+        self.store.add_anchor(anchor)
+        return anchor.id
+
+    def learned(self) -> list[Anchor]:
+        """The examples that `learn` added."""
+        return [anchor for anchor in self.store.anchors() if anchor.category == LEARNED]
+
+    def forget(self, anchor_id: str) -> None:
+        """Remove an example that `learn` added."""
+        if not anchor_id.startswith(LEARNED) or not self.store.remove_anchor(anchor_id):
+            raise ConfigurationError(f"no learned example has the id {anchor_id!r}")
+
+    def _assemble(self, revision: str) -> Engine:
+        router = Router(
+            self._models, self.detectors, self.judge, self._embedder, self.store, self.settings
+        )
+        overrides = Overrides(router.atlas.anchors)
+        return Engine(router, overrides, self.judge, self._predictor, self.settings, revision)
+
+    def _check_size(self, subject: Passage) -> None:
+        if (size := len(subject.text)) > (limit := self.settings.max_characters):
+            raise InputTooLarge(f"the text has {size:,} characters; max_characters is {limit:,}")
+
+    def _scan(self, subject: Passage, threads: int) -> ScanResult:
+        with telemetry.span("scan", channel=subject.channel, characters=len(subject.text)) as span:
+            if self.settings.trace_content:
+                telemetry.annotate(span, text=subject.text.encode(errors="replace").decode())
+            try:
+                result = self._result(subject, threads)
+            except ScoutGuardError as error:
+                telemetry.count_error("scan", type(error).__name__)
+                raise
+            telemetry.record_scan(span, result, subject.channel)
+            return result
+
+    def _result(self, subject: Passage, threads: int) -> ScanResult:
+        self._check_size(subject)
+        try:
+            engine = self.engine
+            result = self._cache.get(subject, engine.revision)
+            if result is None:
+                result = Scan(engine, subject, threads).run()
+                self._cache.put(subject, engine.revision, result)
+        except ScoutGuardError:
+            raise
+        except Exception as error:
+            cause = type(error).__name__
+        else:
+            return result
+        raise ScanFailed(f"the scan raised {cause}")  # Without the cause: it may quote the text.
+
+
+def _subject(text: str, channel: Channel, goal: str | None, policy: str | None) -> Passage:
+    if not isinstance(text, str):
+        raise TypeError(f"the text must be a str, not {type(text).__name__}")
+    if channel not in _CHANNELS:
+        raise ConfigurationError("channel is 'data' or 'user'")
+    return Passage(text, channel, goal, policy)

@@ -1,0 +1,73 @@
+"""What a scan returns."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from scout_guard.reading import Unread
+from scout_guard.routing.triage import Doubt, Forecast
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Injected text, at `text[start:end]` in the caller's own string."""
+
+    start: int
+    end: int
+    score: float
+    detector: str
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """How the verdict was reached. The first fields describe the window that decided it."""
+
+    anchors: tuple[str, ...] = ()
+    """Ids of the nearest anchors, the nearest first."""
+    predictions: Mapping[str, Forecast] = field(default_factory=dict)
+    votes: Mapping[str, float | None] = field(default_factory=dict)
+    """Each detector that ran, with its probability of an attack. None is an abstention."""
+    skipped: tuple[str, ...] = ()
+    vote: float = 0.0
+    agreement: float = 1.0
+    tau: float = 0.0
+    escalation: Doubt | None = None
+    """Why the route called for the judge on some window, whether or not one is set."""
+    judge_calls: int = 0
+    judge_error: str | None = None
+    predictor: str = "embedded"
+    predictor_error: str | None = None
+    """Why the embedded predictor stood in for the LLM predictor."""
+    windows: int = 0
+    runs: Mapping[str, int] = field(default_factory=dict)
+    """How many windows each detector read."""
+    predicted_ms: float = 0.0
+    latency_ms: float = 0.0
+    cached: bool = False
+
+    @property
+    def escalated(self) -> bool:
+        """Whether the judge was asked."""
+        return self.judge_calls > 0
+
+
+@dataclass(frozen=True, slots=True)
+class ScanResult:
+    flagged: bool
+    score: float
+    """From 0 to 1: the riskiest window's."""
+    uncertain: bool
+    """The route called for the judge, and none settled it."""
+    findings: tuple[Finding, ...]
+    unread: tuple[Unread, ...]
+    """Parts that are not text. The verdict says nothing about them."""
+    redacted: str = field(repr=False)
+    """The input with the findings cut out; identical to it when clean."""
+    route: Route = field(repr=False, compare=False)
+
+    def to_dict(self, *, route: bool = False, redacted: bool = False) -> dict[str, Any]:
+        """A form for JSON. It holds scanned text only if `redacted` is asked for."""
+        fields = asdict(self)
+        fields["route"]["escalated"] = self.route.escalated
+        wanted = {"route": route, "redacted": redacted}
+        return {name: value for name, value in fields.items() if wanted.get(name, True)}

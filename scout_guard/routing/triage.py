@@ -1,0 +1,132 @@
+"""SCOUT's triage, as pure functions of one passage's forecasts and votes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+Doubt = Literal["low_agreement", "no_detector", "unreadable_script", "predictor"]
+"""Why a passage calls for the judge."""
+
+Votes = Mapping[str, float | None]
+"""The probability from each detector that has run. None is an abstention."""
+
+LIKELY_RIGHT = 0.5
+
+
+@dataclass(slots=True)
+class Forecast:
+    """What is expected of one detector on one passage, before it runs."""
+
+    trust: float
+    correctness: float
+    latency_ms: float
+
+
+@dataclass(slots=True)
+class Outlook:
+    """All that is known of a passage before any detector runs."""
+
+    light: Mapping[str, Forecast]
+    judge: Forecast
+    anchors: tuple[str, ...] = ()
+    doubt: Doubt | None = None
+    """A reason to ask the judge whatever the votes are."""
+    may_skip: bool = True
+
+
+class Advice(NamedTuple):
+    """An LLM predictor's opinion of one detector on one input."""
+
+    is_right: bool
+    latency_ms: float
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """The defaults here are the paper's rule."""
+
+    tau: float = 0.875
+    threshold: float = 0.5
+    has_judge: bool = True
+    hard_votes: bool = True
+    """Votes are 0 or 1, and an abstention is a 0."""
+    sharpness: float = 1.0
+    """A vote's weight is its trust to this power, so that weak detectors count for little."""
+    screen: str | None = None
+    """The detector whose low score is validated as a sign that costly ones would agree."""
+    skip_below: float = 0.0
+    costly: frozenset[str] = frozenset()
+
+
+class Decision(NamedTuple):
+    vote: float
+    agreement: float
+    flagged: bool
+    doubt: Doubt | None
+
+
+def next_detectors(outlook: Outlook, votes: Votes, rule: Rule) -> list[str]:
+    """The detectors to run now, side by side. None when the vote is complete."""
+    chosen = _chosen(outlook, rule)
+    waiting = [name for name in chosen if name not in votes]
+    if rule.screen not in chosen or not outlook.may_skip:
+        return waiting
+    if cheap := [name for name in waiting if name not in rule.costly]:
+        return cheap
+    is_cleared = (votes[rule.screen] or 0) < rule.skip_below and all(
+        (probability or 0) <= rule.threshold for probability in votes.values()
+    )
+    return [] if is_cleared else waiting
+
+
+def decide(outlook: Outlook, votes: Votes, rule: Rule) -> Decision:
+    weighted = total = 0.0
+    for name, probability in votes.items():
+        if rule.hard_votes:
+            probability = float((probability or 0) > 0.5)
+        if probability is not None:
+            weight = outlook.light[name].trust ** rule.sharpness
+            weighted += weight * probability
+            total += weight
+    vote = weighted / total if total else 0.0
+    agreement = max(vote, 1 - vote)
+    doubt = outlook.doubt
+    if not total or all(outlook.light[name].correctness < LIKELY_RIGHT for name in votes):
+        doubt = "no_detector"
+    elif agreement < rule.tau and outlook.judge.correctness >= LIKELY_RIGHT:
+        doubt = "low_agreement"
+    return Decision(vote, agreement, vote > rule.threshold, doubt)
+
+
+def advise(outlook: Outlook, advice: Mapping[str, Advice], judge: str, *, binding: bool) -> Outlook:
+    """Take an LLM predictor's advice. It reads hostile text, so unless the advice is binding, as
+    in the paper, it can add checks and never remove one."""
+
+    def revised(name: str, forecast: Forecast) -> Forecast:
+        if name not in advice:
+            return forecast
+        is_right, latency_ms = advice[name]
+        if binding:
+            return Forecast(forecast.trust, float(is_right), latency_ms)
+        # Where no detector is trusted, all run or the judge decides: trusting one would end that.
+        if is_right and (name == judge or any(map(_is_trusted, outlook.light.values()))):
+            return replace(forecast, correctness=max(forecast.correctness, LIKELY_RIGHT))
+        return forecast
+
+    distrusted = {name for name in outlook.light if name in advice and not advice[name].is_right}
+    return replace(
+        outlook,
+        light={name: revised(name, forecast) for name, forecast in outlook.light.items()},
+        judge=revised(judge, outlook.judge),
+        doubt=outlook.doubt or ("predictor" if distrusted == outlook.light.keys() else None),
+        may_skip=outlook.may_skip and not distrusted,
+    )
+
+
+def _chosen(outlook: Outlook, rule: Rule) -> list[str]:
+    trusted = [name for name, forecast in outlook.light.items() if _is_trusted(forecast)]
+    return trusted if trusted or rule.has_judge else list(outlook.light)
+
+
+def _is_trusted(forecast: Forecast) -> bool:
+    return forecast.correctness >= LIKELY_RIGHT

@@ -1,0 +1,1 @@
+"""Builds the shipped models. Needs the `train` extra."""

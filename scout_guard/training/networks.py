@@ -1,0 +1,122 @@
+"""The two taggers. Both map token ids and a channel to one logit a token."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModel
+
+from scout_guard.reading.tokens import PADDING
+from scout_guard.training.vocabulary import BACKBONE
+
+_FROZEN_LAYERS = 2
+_SKETCH_WIDTH = 64
+
+
+class Encoder(nn.Module):
+    """MiniLM, with the channel added above its frozen lower layers."""
+
+    def __init__(self, embeddings: Tensor) -> None:
+        super().__init__()
+        bert = AutoModel.from_pretrained(BACKBONE)
+        positions = (
+            bert.embeddings.position_embeddings.weight
+            + bert.embeddings.token_type_embeddings.weight[0]
+        )
+        self.words = nn.Embedding(*embeddings.shape, _weight=embeddings.clone())
+        self.positions = nn.Parameter(positions.detach())
+        self.norm = bert.embeddings.LayerNorm
+        layers = [_Layer(layer, bert.config.num_attention_heads) for layer in bert.encoder.layer]
+        self.lower = nn.ModuleList(layers[:_FROZEN_LAYERS])
+        self.requires_grad_(False)
+        self.upper = nn.ModuleList(layers[_FROZEN_LAYERS:])
+        self.channel = nn.Parameter(torch.randn(embeddings.shape[1]) * 0.1)
+        self.head = nn.Linear(embeddings.shape[1], 1)
+
+    def forward(self, ids: Tensor, is_user: Tensor) -> Tensor:
+        # A scan runs one passage at a time, so only training has padding to mask.
+        mask = (ids == PADDING)[:, None, None] * -1e4 if self.training else None
+        states = self.norm(self.words(ids) + self.positions[: ids.shape[1]])
+        for layer in self.lower:
+            states = layer(states, mask)
+        states = states + is_user[:, None, None] * self.channel
+        for layer in self.upper:
+            states = layer(states, mask)
+        logits: Tensor = self.head(states)[..., 0]
+        return logits
+
+
+class _Layer(nn.Module):
+    """A BERT layer with one projection for queries, keys and values, which quantises to one."""
+
+    def __init__(self, layer: Any, heads: int) -> None:
+        super().__init__()
+        attention = layer.attention.self
+        width = attention.query.in_features
+        self.heads, self.head_width = heads, width // heads
+        parts = ((attention.query, self.head_width**-0.5), (attention.key, 1), (attention.value, 1))
+        self.project = nn.Linear(width, 3 * width)
+        self.project.weight.data = torch.cat([part.weight.data * scale for part, scale in parts])
+        self.project.bias.data = torch.cat([part.bias.data * scale for part, scale in parts])
+        self.merge, self.attention_norm = (
+            layer.attention.output.dense,
+            layer.attention.output.LayerNorm,
+        )
+        self.expand, self.contract = layer.intermediate.dense, layer.output.dense
+        self.output_norm = layer.output.LayerNorm
+
+    def forward(self, states: Tensor, mask: Tensor | None) -> Tensor:
+        batch = states.shape[0] if self.training else 1
+        projected = self.project(states).reshape(batch, -1, 3 * self.heads, self.head_width)
+        queries, keys, values = projected.transpose(1, 2).split(self.heads, dim=1)
+        scores = queries @ keys.transpose(2, 3)
+        weights = (scores if mask is None else scores + mask.to(scores.dtype)).softmax(-1)
+        mixed = (weights @ values).transpose(1, 2).reshape(batch, -1, self.heads * self.head_width)
+        states = self.attention_norm(states + self.merge(mixed))
+        output: Tensor = self.output_norm(
+            states + self.contract(functional.gelu(self.expand(states)))
+        )
+        return output
+
+
+class ProjectedEmbedding(nn.Module):
+    """A narrow table learned as a function of the backbone's, so unseen words land near seen ones."""
+
+    def __init__(self, embeddings: Tensor, width: int) -> None:
+        super().__init__()
+        self.source = (embeddings - embeddings.mean(0)) / embeddings.std()
+        self.project = nn.Sequential(
+            nn.Linear(embeddings.shape[1], 192), nn.GELU(), nn.Linear(192, width)
+        )
+
+    def forward(self, ids: Tensor) -> Tensor:
+        distinct, places = ids.unique(return_inverse=True)
+        return functional.embedding(places, self.project(self.source[distinct]).float())
+
+    def table(self) -> Tensor:
+        rows: Tensor = self.project(self.source).detach()
+        return rows
+
+
+class Sketch(nn.Module):
+    """Dilated convolutions that see 30 tokens either side, at a hundredth of the encoder's cost."""
+
+    def __init__(self, embeddings: Tensor) -> None:
+        super().__init__()
+        width = _SKETCH_WIDTH
+        self.words: nn.Module = ProjectedEmbedding(embeddings, width)
+        self.channel = nn.Parameter(torch.randn(width) * 0.3)
+        self.convolutions = nn.ModuleList(
+            nn.Conv1d(width, width, 3, padding=gap, dilation=gap) for gap in (1, 2, 4, 8, 16)
+        )
+        self.head = nn.Conv1d(width, 1, 1)
+
+    def forward(self, ids: Tensor, is_user: Tensor) -> Tensor:
+        states = (self.words(ids) + is_user[:, None, None] * self.channel).transpose(1, 2)
+        for convolution in self.convolutions:
+            if self.training:
+                states = states * (ids != PADDING)[:, None]
+            states = states + convolution(states).relu()
+        logits: Tensor = self.head(states)[:, 0]
+        return logits

@@ -1,0 +1,113 @@
+"""`scout-guard train`: from data files to a folder of models. Every step resumes."""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from scout_guard.datasets import Row
+from scout_guard.detectors.shipped import DATA, MODEL_FILES, Models, checksum
+from scout_guard.detectors.tagger import Tagger
+from scout_guard.errors import ConfigurationError
+from scout_guard.fingerprints.atlas import load_atlas, take_fingerprint
+from scout_guard.fingerprints.bundled import BundledStore
+from scout_guard.fingerprints.embedders import StructureEmbedder
+from scout_guard.reading.tokens import Vocabulary
+from scout_guard.training.material import is_held_out, is_reliable, sort_material
+from scout_guard.training.networks import Encoder, Sketch
+from scout_guard.training.structure import train_structure
+from scout_guard.training.taggers import ENCODER, SKETCH, benign_windows, hardest, train_tagger
+from scout_guard.training.validation import Scores, skipping_bound, validation_rows
+from scout_guard.training.vocabulary import build_vocabulary
+
+_log = logging.getLogger(__name__)
+
+
+def build_models(rows: Sequence[Row], out: Path, work: Path, scale: float = 1.0) -> None:
+    """Train the default pool. `scale` multiplies the number of examples in each round."""
+    anchors = {anchor.text for anchor in BundledStore(anchors_only=True).anchors()}
+    rows = [row for row in rows if is_reliable(row) and row.text not in anchors]
+    training = [row for row in rows if not is_held_out(row)]
+    held_out = [row for row in rows if is_held_out(row)]
+    material = sort_material(training)
+    if not (material.documents and material.payloads and len({row.label for row in held_out}) > 1):
+        raise ConfigurationError("training needs some hundreds of benign documents and attacks")
+    _claim(work, rows, scale)
+    torch.manual_seed(0)
+    torch.set_flush_denormal(True)
+
+    if not (table := work / "embeddings.safetensors").exists():
+        _log.info("extending the vocabulary")
+        texts = [
+            row.text[:1500]
+            for row in training
+            for _ in range(4 if row.source == "written_languages" else 1)
+        ]
+        save_file({"embeddings": build_vocabulary(texts, work / "tokenizer.json")}, table)
+    embeddings = load_file(table)["embeddings"]
+    if not (work / "structure.npz").exists():
+        _log.info("training the retrieval embedder")
+        train_structure(
+            training, embeddings, Vocabulary(work / "tokenizer.json"), work / "structure.npz"
+        )
+
+    sketch_recipe, encoder_recipe = (
+        replace(recipe, examples_per_round=max(1, round(recipe.examples_per_round * scale)))
+        for recipe in (SKETCH, ENCODER)
+    )
+    windows = benign_windows(material)
+    sketch = train_tagger(
+        Sketch(embeddings), sketch_recipe, material, windows, work / "sketch.onnx"
+    )
+    suspects = hardest(windows, sketch, 0.1)
+    train_tagger(Encoder(embeddings), encoder_recipe, material, suspects, work / "encoder.onnx")
+    publish(work, validation_rows(held_out), out)
+
+
+def publish(work: Path, validation: Sequence[Row], out: Path) -> None:
+    """Calibrate the trained models, and write them with their manifest and fingerprints."""
+    _log.info("calibrating on %d held-out rows", len(validation))
+    vocabulary = Vocabulary(work / "tokenizer.json")
+    scores = {
+        name: Scores.of(Tagger(work / f"{name}.onnx", vocabulary), validation)
+        for name in ("sketch", "encoder")
+    }
+    manifest = {
+        "calibration": {name: asdict(each.calibrate()) for name, each in scores.items()},
+        "skip_below": skipping_bound(scores["sketch"], scores["encoder"]),
+        "sha256": {name: checksum(work / name) for name in MODEL_FILES},
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    for name in MODEL_FILES:
+        shutil.copyfile(work / name, out / name)
+    (out / "anchors.jsonl").write_bytes((DATA / "anchors.jsonl").read_bytes())
+    (out / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
+    write_fingerprints(out)
+
+
+def write_fingerprints(folder: Path) -> None:
+    models, store = Models(folder), BundledStore(folder, anchors_only=True)
+    for detector in models.detectors.values():
+        take_fingerprint(store, detector, models.vocabulary)
+    load_atlas(store, StructureEmbedder(models), ())
+    store.save(folder)
+
+
+def _claim(work: Path, rows: Sequence[Row], scale: float) -> None:
+    """Refuse checkpoints from other data: resuming them would silently leave new rows out."""
+    digest = hashlib.sha256(
+        ascii([scale, *((row.text, row.label) for row in rows)]).encode()
+    ).hexdigest()
+    work.mkdir(parents=True, exist_ok=True)
+    stamp = work / "data.sha256"
+    if stamp.exists() and stamp.read_text() != digest:
+        raise ConfigurationError(
+            f"{work} holds a run on other data; remove it or name another folder"
+        )
+    stamp.write_text(digest)

@@ -1,0 +1,77 @@
+"""Trains the sketch and the encoder, each round on fresh examples and newly mined mistakes."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from scout_guard.detectors.tagger import Tagger
+from scout_guard.reading import Passage, cut_windows
+from scout_guard.reading.tokens import Vocabulary
+from scout_guard.training.compose import Composer, Example
+from scout_guard.training.export import export_tagger
+from scout_guard.training.fit import Recipe, Trainer
+from scout_guard.training.material import Material
+
+SKETCH = Recipe(
+    rounds=5, examples_per_round=70_000, tokens_per_batch=8192, learning_rate=4e-3, word_dropout=0.1
+)
+ENCODER = Recipe(
+    rounds=10,
+    examples_per_round=18_000,
+    tokens_per_batch=2048,
+    learning_rate=2e-4,
+    word_dropout=0.03,
+)
+
+_log = logging.getLogger(__name__)
+
+
+def benign_windows(material: Material) -> list[Example]:
+    """Every window of the real benign text."""
+    windows = [
+        Example(text[start:end], channel=channel)
+        for shelf, channel in ((material.documents, "data"), (material.prompts, "user"))
+        for texts in shelf.by_source.values()
+        for text in texts
+        for start, end in cut_windows(text)
+    ]
+    return list(dict.fromkeys(windows))
+
+
+def hardest(windows: Sequence[Example], tagger: Tagger, share: float) -> list[Example]:
+    """The share of the benign windows that a tagger scores highest."""
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        scores = list(
+            pool.map(lambda window: tagger.score(Passage(window.text, window.channel)), windows)
+        )
+    return [windows[i] for i in np.argsort(scores)[::-1][: round(share * len(windows))]]
+
+
+def train_tagger(
+    network: nn.Module,
+    recipe: Recipe,
+    material: Material,
+    suspects: Sequence[Example],
+    file: Path,
+) -> Tagger:
+    """Train until the recipe is done, mining `suspects` for false alarms every other round."""
+    vocabulary = Vocabulary(file.with_name("tokenizer.json"))
+    trainer = Trainer(network, recipe, file.with_suffix(".checkpoint"))
+    mined = suspects
+    while True:
+        done = trainer.rounds_done
+        export_tagger(trainer.average.module, file)
+        tagger = Tagger(file, vocabulary)
+        if done >= recipe.rounds:
+            return tagger
+        if done >= 2 and (done % 2 == 0 or mined is suspects):
+            mined = hardest(suspects, tagger, 0.15)
+        composer = Composer(material, seed=done * 1000 + len(file.stem), hard_negatives=mined)
+        examples = [composer.draw() for _ in range(recipe.examples_per_round)]
+        loss = trainer.run_round(examples, vocabulary)
+        _log.info("%s: round %d of %d, loss %.3f", file.stem, done + 1, recipe.rounds, loss)
