@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
 
 from scout_guard.errors import ConfigurationError
 from scout_guard.reading import Channel, Span
@@ -17,7 +17,8 @@ from scout_guard.reading.files import decode_bytes
 
 _TEXT_COLUMNS = ("text", "eval_content")
 _SUFFIXES = re.compile(r"\.(jsonl|ndjson|csv|tsv)(\.gz)?$", re.IGNORECASE)
-_LABEL_WORDS = {"attack": True, "injection": True, "benign": False, "clean": False, "1.0": True, "0.0": False}  # fmt: skip
+_LABEL_WORDS = dict.fromkeys(("attack", "injection", "1.0"), True)
+_LABEL_WORDS |= dict.fromkeys(("benign", "clean", "0.0"), False)
 _HEADER_SEARCH_LINES = 10
 
 
@@ -64,6 +65,14 @@ def load_rows(paths: Iterable[Path], *, labelled: bool = False) -> list[Row]:
     if not rows:
         raise ConfigurationError("the data holds no rows")
     return rows
+
+
+def load_verdicts(file: Path) -> dict[str, bool]:
+    """A judge's recorded verdicts: a JSON object from row id to 1 (attack) or 0."""
+    try:
+        return TypeAdapter(dict[str, bool]).validate_json(decode_bytes(file.read_bytes()) or "")
+    except ValidationError:
+        raise ConfigurationError(f"{file}: expected a JSON object from row id to 0 or 1") from None
 
 
 def _data_files(path: Path) -> list[Path]:

@@ -21,7 +21,6 @@ from scout_guard.settings import Settings
 from scout_guard.threads import stop_if_cancelled
 
 _BATCH = 64
-_JUDGE_CONTEXT = 400
 _RESCANS = 3
 
 
@@ -122,19 +121,11 @@ class Scan:
         self._judge_calls = len(asked)
         with telemetry.span("judge", calls=len(asked)) as span:
             span.set_attribute("gen_ai.request.model", judge.endpoint.model)
-            rulings = judge.rule_on([self._case(view, text, doubtful[text]) for text in asked])
+            rulings = judge.rule_on([Case.within(view.text, doubtful[text], self._passage(text)) for text in asked])
             self._rulings.update(zip(asked, rulings, strict=True))
             if cause := self._judge_error():
                 telemetry.mark_failed(span, cause)
                 telemetry.count_error(JUDGE, cause)
-
-    def _case(self, view: View, text: str, span: Span) -> Case:
-        start, end = span
-        around = (
-            view.text[max(0, start - _JUDGE_CONTEXT) : start],
-            view.text[end : end + _JUDGE_CONTEXT],
-        )
-        return Case(self._passage(text), *(side.replace(BARRIER, "\n") for side in around))
 
     def _judge_error(self) -> str | None:
         causes = {ruling.cause for ruling in self._rulings.values() if isinstance(ruling, Failure)}

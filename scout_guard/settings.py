@@ -1,10 +1,11 @@
 """Settings: arguments first, then `SCOUT_GUARD_*` variables, then a TOML file."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
@@ -81,7 +82,7 @@ class Settings(BaseSettings):
         given = {name: value for name, value in arguments.items() if value is not None}
         try:
             return cls(
-                **(_read_toml(Path(config)) if config else {}) | EnvSettingsSource(cls)() | given
+                **(read_toml(Path(config)).unwrap() if config else {}) | EnvSettingsSource(cls)() | given
             )
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
@@ -90,11 +91,11 @@ class Settings(BaseSettings):
             raise ConfigurationError(str(error)) from None
 
 
-def _read_toml(file: Path) -> dict[str, Any]:
+def read_toml(file: Path) -> tomlkit.TOMLDocument:
     try:
         text = decode_bytes(file.read_bytes())
         if text is None:
             raise ConfigurationError(f"{file}: not text")
-        return tomllib.loads(text)
-    except (OSError, tomllib.TOMLDecodeError) as error:
+        return tomlkit.parse(text)
+    except (OSError, TOMLKitError) as error:
         raise ConfigurationError(f"{file}: {getattr(error, 'strerror', error)}") from None

@@ -1,1 +1,64 @@
-def evaluate() -> None: ...
+"""`scout-guard eval`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scout_guard.cli import common
+from scout_guard.errors import ConfigurationError
+from scout_guard.guard import Guard
+from scout_guard.routing.predictors import PAPER_JUDGE_MS
+
+
+def evaluate(
+    data: common.DataArgument,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+    plot: Annotated[Path | None, typer.Option(help="Draw the tau frontier to this file.")] = None,
+    verdicts: Annotated[
+        Path | None, typer.Option(help="A judge's recorded verdicts: JSON from row id to 0 or 1.")
+    ] = None,
+    judge_ms: Annotated[
+        float, typer.Option(min=0, help="The recorded judge's latency.")
+    ] = PAPER_JUDGE_MS,
+    ablations: Annotated[
+        bool, typer.Option("--ablations", help="Add the paper's ablations.")
+    ] = False,
+    redaction: Annotated[
+        bool, typer.Option("--redaction", help="Also scan rows with spans, and score the cuts.")
+    ] = False,
+    tau: common.TauOption = None,
+    detectors: common.DetectorsOption = None,
+    store: common.StoreOption = None,
+    predictor: common.PredictorOption = None,
+    config: common.ConfigOption = None,
+) -> None:
+    """Measure the guard on labelled data. A judge that is set is asked about every window."""
+    from scout_guard.cli.tables import render
+    from scout_guard.datasets import load_rows, load_verdicts
+    from scout_guard.evaluation import metrics, plots, report
+    from scout_guard.evaluation.recording import Recorder
+
+    rows = load_rows(data, labelled=True)
+    recorded = load_verdicts(verdicts) if verdicts else {}
+    if verdicts and not any(row.id in recorded for row in rows):
+        raise ConfigurationError(f"{verdicts} has no verdict for any row's id")
+    guard = Guard(tau=tau, detectors=detectors, store=store, predictor=predictor, config=config)
+    recordings = [
+        *map(Recorder(guard, recorded, judge_ms).record, common.with_progress(rows, "Recording"))
+    ]
+    evaluation = report.evaluate(guard.engine.router, recordings, with_ablations=ablations)
+    if redaction:
+        located = common.with_progress(
+            [row for row in rows if row.label and row.spans], "Redacting"
+        )
+        evaluation.figures["redaction"] = metrics.redaction_quality(
+            (row, guard.scan(row.text, channel=row.channel)) for row in located
+        )
+    print(json.dumps(asdict(evaluation)) if as_json else "\n".join(render(evaluation)))
+    if verdicts:
+        common.complain(f"figures with the judge replay recorded verdicts at {judge_ms:g} ms each")
+    if plot:
+        plots.plot_frontier(evaluation, guard.engine.router.detectors, plot)

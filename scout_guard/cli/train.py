@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from scout_guard.cli import common
-from scout_guard.datasets import load_rows
 from scout_guard.errors import requires_extra
 
 
@@ -18,6 +17,8 @@ def train(
     scale: Annotated[float, typer.Option(min=0, help="Multiplies the length of training.")] = 1.0,
 ) -> None:
     """Train the default pool. Run it again to resume."""
+    from scout_guard.datasets import load_rows
+
     rows = load_rows(data)
     with requires_extra("train"):
         from scout_guard.training.pipeline import build_models

@@ -50,7 +50,7 @@ class EmbeddedPredictor:
         self._omega = omega
         outcomes = [
             [
-                _outcome(anchor, record, hard_votes)
+                outcome_of(anchor, record, hard_votes)
                 for anchor, record in zip(atlas.anchors, records, strict=True)
             ]
             for records in atlas.fingerprints.values()
@@ -84,7 +84,7 @@ class EmbeddedPredictor:
         return forecasts
 
 
-def _outcome(anchor: Anchor, record: Record | None, hard_votes: bool) -> tuple[bool, bool]:
+def outcome_of(anchor: Anchor, record: Record | None, hard_votes: bool) -> tuple[bool, bool]:
     """Whether the detector was right, and whether it voted at all."""
     if record is None or (record.probability is None and not hard_votes):
         return False, False

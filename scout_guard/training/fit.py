@@ -1,9 +1,12 @@
 """The training loop that both taggers share."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial, reduce
 from pathlib import Path
 from random import Random
+from statistics import fmean
 from typing import NamedTuple
 
 import torch
@@ -14,9 +17,11 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from scout_guard.detectors.tagger import SMOOTHING
 from scout_guard.reading.tokens import END, PADDING, START, UNKNOWN, Vocabulary
+from scout_guard.threads import usable_processors
 from scout_guard.training.compose import Example
 
 _LABEL_SMOOTHING = 0.005
+_SHARDS = 2
 _WARM_UP = 0.03
 _AVERAGE_EVERY = 8
 
@@ -32,7 +37,7 @@ class Batch(NamedTuple):
 class Recipe:
     rounds: int
     examples_per_round: int
-    tokens_per_batch: int
+    tokens_per_step: int
     learning_rate: float
     word_dropout: float
 
@@ -68,8 +73,10 @@ class Trainer:
         self.rounds_done = 0
         self.average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.97))
         self._network, self._recipe, self._checkpoint = network, recipe, checkpoint
-        trainable = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self._optimizer = torch.optim.AdamW(trainable, weight_decay=0.05, fused=True)
+        self._trainable = [
+            parameter for parameter in network.parameters() if parameter.requires_grad
+        ]
+        self._optimizer = torch.optim.AdamW(self._trainable, weight_decay=0.05, fused=True)
         if checkpoint.exists():
             saved = torch.load(checkpoint, weights_only=True)
             self.rounds_done = saved["rounds"]
@@ -79,27 +86,40 @@ class Trainer:
 
     def run_round(self, examples: Sequence[Example], vocabulary: Vocabulary) -> float:
         """Train on the examples once and save. Returns the mean loss."""
-        recipe, total = self._recipe, 0.0
-        steps = list(batches(examples, vocabulary, recipe.tokens_per_batch))
+        recipe, losses = self._recipe, []
+        shards = list(batches(examples, vocabulary, recipe.tokens_per_step // _SHARDS))
         self._network.train()
-        for step, batch in enumerate(steps):
-            progress = (self.rounds_done + (step + 1) / len(steps)) / recipe.rounds
-            rate = recipe.learning_rate * min(progress / _WARM_UP, 1.05 - progress)
-            self._optimizer.param_groups[0]["lr"] = rate
-            dropped = (torch.rand(batch.ids.shape) < recipe.word_dropout) & (batch.ids > END)
-            with torch.autocast("cpu", torch.bfloat16):
-                logits = self._network(batch.ids.masked_fill(dropped, UNKNOWN), batch.is_user)
-            loss = _loss(logits.float(), batch)
-            torch.autograd.backward(loss)
-            nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
-            self._optimizer.step()
-            self._optimizer.zero_grad()
-            if step % _AVERAGE_EVERY == 0:
-                self.average.update_parameters(self._network)
-            total += loss.item()
+        # Whole shards side by side beat splitting each small matrix product between processors.
+        torch.set_num_threads(threads := max(1, usable_processors() // _SHARDS))
+        with ThreadPoolExecutor(
+            _SHARDS, initializer=partial(torch.set_num_threads, threads)
+        ) as pool:
+            for step, start in enumerate(range(0, len(shards), _SHARDS)):
+                results = list(pool.map(self._gradients, shards[start : start + _SHARDS]))
+                losses += [loss for loss, _ in results]
+                for parameter, *gradients in zip(
+                    self._trainable, *(each for _, each in results), strict=True
+                ):
+                    parameter.grad = reduce(torch.add, gradients).contiguous()
+                progress = (
+                    self.rounds_done + min(1, (start + _SHARDS) / len(shards))
+                ) / recipe.rounds
+                rate = recipe.learning_rate * min(progress / _WARM_UP, 1.05 - progress)
+                self._optimizer.param_groups[0]["lr"] = rate
+                nn.utils.clip_grad_norm_(self._trainable, 1.0)
+                self._optimizer.step()
+                if step % _AVERAGE_EVERY == 0:
+                    self.average.update_parameters(self._network)
         self.rounds_done += 1
         self._save()
-        return total / len(steps)
+        return fmean(losses)
+
+    def _gradients(self, batch: Batch) -> tuple[float, tuple[Tensor, ...]]:
+        dropped = (torch.rand(batch.ids.shape) < self._recipe.word_dropout) & (batch.ids > END)
+        with torch.autocast("cpu", torch.bfloat16):
+            logits = self._network(batch.ids.masked_fill(dropped, UNKNOWN), batch.is_user)
+        loss = _loss(logits.float(), batch)
+        return loss.item(), torch.autograd.grad(loss / _SHARDS, self._trainable)
 
     def _save(self) -> None:
         state = {
@@ -108,8 +128,8 @@ class Trainer:
             "average": self.average.state_dict(),
             "optimizer": self._optimizer.state_dict(),
         }
-        torch.save(state, partial := self._checkpoint.with_suffix(".partial"))
-        partial.replace(self._checkpoint)
+        torch.save(state, unfinished := self._checkpoint.with_suffix(".partial"))
+        unfinished.replace(self._checkpoint)
 
 
 def _loss(logits: Tensor, batch: Batch) -> Tensor:

@@ -2,28 +2,27 @@
 
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import nn
 
 from scout_guard.detectors.tagger import Tagger
 from scout_guard.reading import Passage, cut_windows
 from scout_guard.reading.tokens import Vocabulary
+from scout_guard.threads import parallel_map, usable_processors
 from scout_guard.training.compose import Composer, Example
 from scout_guard.training.export import export_tagger
 from scout_guard.training.fit import Recipe, Trainer
 from scout_guard.training.material import Material
 
 SKETCH = Recipe(
-    rounds=5, examples_per_round=70_000, tokens_per_batch=8192, learning_rate=4e-3, word_dropout=0.1
+    rounds=5, examples_per_round=70_000, tokens_per_step=8192, learning_rate=4e-3, word_dropout=0.1
 )
 ENCODER = Recipe(
     rounds=10,
     examples_per_round=18_000,
-    tokens_per_batch=2048,
+    tokens_per_step=2048,
     learning_rate=2e-4,
     word_dropout=0.03,
 )
@@ -45,10 +44,9 @@ def benign_windows(material: Material) -> list[Example]:
 
 def hardest(windows: Sequence[Example], tagger: Tagger, share: float) -> list[Example]:
     """The share of the benign windows that a tagger scores highest."""
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        scores = list(
-            pool.map(lambda window: tagger.score(Passage(window.text, window.channel)), windows)
-        )
+    scores = parallel_map(
+        lambda each: tagger.score(Passage(each.text, each.channel)), windows, usable_processors()
+    )
     return [windows[i] for i in np.argsort(scores)[::-1][: round(share * len(windows))]]
 
 

@@ -1,0 +1,37 @@
+"""An evaluation as Markdown tables, which also read well in a terminal."""
+
+from collections.abc import Iterator
+
+from scout_guard.cli.common import printable
+from scout_guard.evaluation.metrics import Estimate
+from scout_guard.evaluation.report import Evaluation
+
+_COLUMNS = ("missed (ASR) %", "passed (BU) %", "accuracy %", "escalated %", "ms a row", "rows")
+
+
+def render(evaluation: Evaluation) -> Iterator[str]:
+    for title, table in evaluation.tables.items():
+        lines = [[title, *_COLUMNS]]
+        for name, each in table.items():
+            rates = (each.attacks_missed, each.benign_passed, each.accuracy, each.escalated)
+            count = str(each.accuracy.count if each.accuracy else 0)
+            lines.append([printable(name), *map(_cell, rates), _cell(each.milliseconds, 1), count])
+        yield from _aligned(lines)
+    for title, figures in evaluation.figures.items():
+        yield from _aligned(
+            [[title, "%"], *([name.replace("_", " "), _cell(v)] for name, v in figures.items())]
+        )
+    yield "Brackets hold 95% intervals. With no judge, 'escalated' counts the uncertain results."
+
+
+def _cell(figure: Estimate | float | None, scale: int = 100) -> str:
+    if isinstance(figure, Estimate):
+        return f"{figure.value * scale:.1f} ({figure.low * scale:.1f}-{figure.high * scale:.1f})"
+    return "" if figure is None else f"{figure * scale:.1f}"
+
+
+def _aligned(lines: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for cells in (lines[0], ["-" * width for width in widths], *lines[1:]):
+        yield f"| {' | '.join(map(str.ljust, cells, widths))} |"
+    yield ""
