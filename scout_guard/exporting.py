@@ -1,5 +1,6 @@
 """Sets up the OpenTelemetry SDK for a program. The library itself never calls this."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from opentelemetry import metrics, trace
 
 from scout_guard.errors import requires_extra
+
+_log = logging.getLogger("scout_guard")
 
 
 @contextmanager
@@ -44,12 +47,19 @@ def export_from_environment() -> Iterator[None]:
 
 
 def _is_wanted(signal: str) -> bool:
+    exporters = os.environ.get(f"OTEL_{signal}_EXPORTER") or "otlp"
+    if (
+        not _otlp_setting(signal, "ENDPOINT")
+        or "otlp" not in map(str.strip, exporters.lower().split(","))
+        or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true"
+    ):
+        return False
+    if _otlp_setting(signal, "PROTOCOL") not in (None, "", "http/protobuf"):
+        _log.warning("%s are not exported: the OTLP protocol must be http/protobuf", signal.lower())
+        return False
+    return True
+
+
+def _otlp_setting(signal: str, name: str) -> str | None:
     variable = os.environ.get
-    return (
-        bool(
-            variable("OTEL_EXPORTER_OTLP_ENDPOINT")
-            or variable(f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT")
-        )
-        and variable(f"OTEL_{signal}_EXPORTER", "otlp") == "otlp"
-        and variable("OTEL_SDK_DISABLED", "").lower() != "true"
-    )
+    return variable(f"OTEL_EXPORTER_OTLP_{signal}_{name}") or variable(f"OTEL_EXPORTER_OTLP_{name}")

@@ -82,4 +82,5 @@ def record_scan(current: trace.Span, result: ScanResult, channel: str) -> None:
             cached=route.cached,
             predicted_latency_ms=route.predicted_ms,
             latency_ms=route.latency_ms,
+            **{f"votes.{name}": vote for name, vote in route.votes.items()},
         )
