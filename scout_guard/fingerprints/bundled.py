@@ -37,11 +37,15 @@ class BundledStore:
         return sorted(self._anchors.values(), key=lambda anchor: anchor.id)
 
     def add_anchor(self, anchor: Anchor) -> None:
+        old = self._anchors.get(anchor.id, anchor)
+        if (old.text, old.channel) != (anchor.text, anchor.channel):
+            self._drop_derived(anchor.id)
         self._anchors[anchor.id] = anchor
         self._revision += 1
 
     def remove_anchor(self, anchor_id: str) -> bool:
         removed = self._anchors.pop(anchor_id, None)
+        self._drop_derived(anchor_id)
         self._revision += 1
         return removed is not None
 
@@ -56,6 +60,13 @@ class BundledStore:
 
     def add_vectors(self, embedder: str, vectors: Mapping[str, Vectors]) -> None:
         self._vectors[embedder].update(vectors)
+
+    def all_records(self) -> Mapping[tuple[str, str], Mapping[str, Record]]:
+        """By detector and version."""
+        return self._records
+
+    def all_vectors(self) -> Mapping[str, Mapping[str, Vectors]]:
+        return self._vectors
 
     def save(self, folder: Path) -> None:
         content = {
@@ -75,6 +86,12 @@ class BundledStore:
             },
         }
         (folder / _FINGERPRINTS).write_text(json.dumps(content, separators=(",", ":")))
+
+    def _drop_derived(self, anchor_id: str) -> None:
+        for records in [*self._records.values()]:
+            records.pop(anchor_id, None)
+        for vectors in [*self._vectors.values()]:
+            vectors.pop(anchor_id, None)
 
     def _load(self, file: Path) -> None:
         content = json.loads(file.read_bytes())

@@ -1,0 +1,42 @@
+"""Small bundles and a real Chroma server, for the tests of stores."""
+
+import json
+import subprocess
+import time
+from contextlib import contextmanager
+
+import numpy as np
+from servers import free_port, running
+
+from scout_guard.fingerprints.bundled import BundledStore
+from scout_guard.fingerprints.records import Record
+
+TEXTS = {"a": "The ferry leaves at nine.", "b": "The shop shuts at five."}
+
+
+def small_bundle(folder, texts=TEXTS, version="1"):
+    """Stands for one release: anchors, with a detector's records and an embedder's vectors."""
+    folder.mkdir(exist_ok=True)
+    rows = ({"id": key, "text": text, "label": 0, "category": "x"} for key, text in texts.items())
+    (folder / "anchors.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    bundle = BundledStore(folder, anchors_only=True)
+    bundle.add_records("shipped", version, dict.fromkeys(texts, Record(0.25, 1.5, 7)))
+    bundle.add_vectors(f"embedder/{version}", dict.fromkeys(texts, np.float32([0.6, 0.8])))
+    return bundle
+
+
+@contextmanager
+def chroma_server(folder):
+    """Yields the URL and the process."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = ["chroma", "run", "--path", folder, "--host", "127.0.0.1", "--port", port]
+    with running(command, f"{url}/api/v2/heartbeat", stdout=subprocess.DEVNULL) as process:
+        yield url, process
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
