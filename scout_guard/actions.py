@@ -1,21 +1,31 @@
 """What happens to flagged content. Every adapter goes through `Enforcer`."""
 
+import base64
 import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal, get_args
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 from scout_guard import telemetry
-from scout_guard.errors import ConfigurationError, InjectionDetected, InputTooLarge, ScoutGuardError
+from scout_guard.errors import (
+    ConfigurationError,
+    InjectionDetected,
+    InputTooLarge,
+    ScanFailed,
+    ScoutGuardError,
+)
 from scout_guard.guard import Guard
 from scout_guard.reading import Channel, Unread
+from scout_guard.reading.files import decode_bytes
 from scout_guard.results import ScanResult
 from scout_guard.threads import off_loop
 
 Action = Literal["redact", "drop", "block", "monitor"]
 OnUncertain = Literal["vote", "flag"]
+Visit = Callable[[Any], Any]
+T = TypeVar("T")
 
 WITHHELD = "[withheld: this content did not pass a security check]"
 """Stands in for dropped content where the framework needs something, such as a tool's result."""
@@ -61,6 +71,46 @@ class Outcome:
     status: Literal["passed", "redacted", "withheld"]
     report: Report
 
+    @property
+    def refusal(self) -> ScoutGuardError | None:
+        """What to raise, if the content was blocked."""
+        if self.report.action != "block" or self.status == "passed":
+            return None
+        source = self.report.source
+        return self.report.error or InjectionDetected(f"possible prompt injection in {source}")
+
+
+class Parts(Generic[T]):
+    """A framework's object as one item.
+
+    `walk(visit, unread)` returns a copy of the object in which each part that the model can read
+    went through `visit`. It adds the kinds of the other parts to `unread`.
+    """
+
+    def __init__(self, walk: Callable[[Visit, list[str]], T], source: str) -> None:
+        parts: list[Any] = []
+        unread: list[str] = []
+
+        def collect(part: object) -> object:
+            parts.append(part)
+            return part
+
+        walk(collect, unread)
+        self._walk, self._is_single = walk, len(parts) == 1
+        self.item = Item(parts[0] if self._is_single else parts, source, tuple(unread))
+
+    def rebuilt(self, redacted: Outcome) -> T:
+        parts = iter([redacted.content] if self._is_single else redacted.content)
+        return self._walk(lambda _: next(parts), [])
+
+
+def visit_file(data: bytes, visit: Visit) -> bytes | None:
+    """The file in base64, after its text went through `visit`. None if it holds no text."""
+    if (text := decode_bytes(data)) is None:
+        return None
+    visited = visit(text)
+    return base64.b64encode(data if visited == text else visited.encode(errors="replace"))
+
 
 @dataclass(frozen=True)
 class Enforcer:
@@ -86,8 +136,11 @@ class Enforcer:
         channel: Channel = "data",
         goal: str | None = None,
         policy: str | None = None,
+        raises: bool = True,
     ) -> list[Outcome]:
         """Scan the items in one call, report, and apply the action.
+
+        Without `raises`, a blocked item is withheld, and the caller raises its `refusal`.
 
         Raises:
             InjectionDetected: The action is `block`, and an item is flagged.
@@ -103,11 +156,9 @@ class Enforcer:
             self._outcome(item, next(scans) if isinstance(text, str) else text)
             for item, text in zip(items, texts, strict=True)
         ]
-        if self.action == "block":
-            for report in (outcome.report for outcome in outcomes if outcome.status != "passed"):
-                raise report.error or InjectionDetected(
-                    f"possible prompt injection in {report.source}"
-                )
+        for outcome in outcomes if raises else ():
+            if refusal := outcome.refusal:
+                raise refusal
         return outcomes
 
     async def acheck(
@@ -117,9 +168,12 @@ class Enforcer:
         channel: Channel = "data",
         goal: str | None = None,
         policy: str | None = None,
+        raises: bool = True,
     ) -> list[Outcome]:
         """`check`, off the event loop."""
-        return await off_loop(lambda: self.check(items, channel=channel, goal=goal, policy=policy))
+        return await off_loop(
+            lambda: self.check(items, channel=channel, goal=goal, policy=policy, raises=raises)
+        )
 
     def skip(self, source: str) -> None:
         """Record that trusted content went on unscanned."""
@@ -166,14 +220,24 @@ def _as_text(content: object) -> str | ScoutGuardError:
         )
     except RecursionError:
         return InputTooLarge("the content is nested too deeply")
+    except Exception as error:  # An object's own `__str__` failed, perhaps quoting its text.
+        return ScanFailed(f"reading the content raised {type(error).__name__}")
+
+
+def _names(mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    """A distinct string for each key: `1` and `"1"` read the same, and neither may be lost."""
+    names: dict[str, Any] = {}
+    for index, key in enumerate(mapping):
+        name = key if isinstance(key, str) else repr(key)
+        while name in names:
+            name += f" {index}"
+        names[name] = key
+    return names
 
 
 def _plain(value: object) -> object:
     if isinstance(value, Mapping):
-        # Two keys may have the same `str`, and neither value may be lost.
-        return {
-            key if isinstance(key, str) else repr(key): _plain(each) for key, each in value.items()
-        }
+        return {name: _plain(value[key]) for name, key in _names(value).items()}
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
     return value if isinstance(value, str | int | float | None) else str(value)
@@ -185,7 +249,7 @@ def _same_shape(original: object, redacted: str) -> object | None:
         return redacted
     try:
         return _restore(original, json.loads(redacted))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return None
 
 
@@ -194,7 +258,7 @@ def _restore(original: object, redacted: Any) -> object:
     if _plain(original) == redacted:
         return original
     if isinstance(original, Mapping) and isinstance(redacted, dict):
-        keys = {key if isinstance(key, str) else repr(key): key for key in original}
+        keys = _names(original)
         return {
             keys[name]: _restore(original[keys[name]], each)
             for name, each in redacted.items()

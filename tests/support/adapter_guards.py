@@ -1,0 +1,26 @@
+"""A guard whose verdicts the adapters' tests control."""
+
+from samples import Keyword
+
+from scout_guard import Guard
+
+WORD = "BANANA"
+"""The word in `samples.ATTACK` that the guard flags."""
+
+
+class Fragile(Keyword):
+    def detect(self, passages):
+        if any("CRASH" in passage.text for passage in passages):
+            raise RuntimeError("the detector broke")
+        return super().detect(passages)
+
+
+def keyword_guard(**settings):
+    """Flags WORD, is unsure of MAYBE, and fails on CRASH. Nothing is cached."""
+    pool = [Fragile(BANANA=0.99, MAYBE=0.4, e=0.0)]
+    return Guard(detectors=pool, cache_size=0, **settings)
+
+
+def scanned(guard, text):
+    """The passages that held this text."""
+    return [passage for passage in guard.detectors[0].seen if text in passage.text]
