@@ -182,4 +182,4 @@ def _update(before: Sequence[BaseMessage], after: Sequence[BaseMessage]) -> _Upd
 
 def _refusing_answer(messages: Sequence[BaseMessage]) -> AIMessage | None:
     blocked = _blocked(messages)
-    return blocked and AIMessage(WITHHELD, response_metadata=blocked.response_metadata)
+    return AIMessage(WITHHELD, response_metadata=blocked.response_metadata) if blocked else None

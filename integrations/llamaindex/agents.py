@@ -22,7 +22,7 @@ _HANDOFF = "handoff"
 
 
 class GuardedAgent(Options, BaseWorkflowAgent):
-    """A base to list before any agent class: `class Mine(GuardedAgent, CodeActAgent)`.
+    """A base to list before an agent class: `class Mine(GuardedAgent, MyAgent)`.
 
     It hooks the one method that sees errors and retrieved tools, and that `AgentWorkflow` calls.
     """
