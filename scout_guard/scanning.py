@@ -121,7 +121,9 @@ class Scan:
         self._judge_calls = len(asked)
         with telemetry.span("judge", calls=len(asked)) as span:
             span.set_attribute("gen_ai.request.model", judge.endpoint.model)
-            rulings = judge.rule_on([Case.within(view.text, doubtful[text], self._passage(text)) for text in asked])
+            rulings = judge.rule_on(
+                [Case.within(view.text, doubtful[text], self._passage(text)) for text in asked]
+            )
             self._rulings.update(zip(asked, rulings, strict=True))
             if cause := self._judge_error():
                 telemetry.mark_failed(span, cause)
@@ -146,13 +148,17 @@ class Scan:
             return dict.fromkeys(whole, "unjudged")
         if not routed.decision.flagged:
             return {}
-        accusers = sorted(
-            (routed.outlook.light[name].trust, name, verdict)
+        accusers = {
+            name: verdict
             for name, verdict in routed.verdicts.items()
             if verdict and verdict.probability >= min(routed.decision.vote - 1e-9, 0.5)
-        )
-        spans = {span: name for _, name, verdict in accusers for span in verdict.spans}
-        return spans or dict.fromkeys(whole, accusers[-1][1])
+        }
+        rule = self._engine.router.rule
+        if accusers.keys() & rule.costly:
+            accusers.pop(rule.screen or "", None)  # Its spans are the rougher ones.
+        by_trust = sorted(accusers, key=lambda name: routed.outlook.light[name].trust)
+        spans = {span: name for name in by_trust for span in accusers[name].spans}
+        return spans or dict.fromkeys(whole, by_trust[-1])
 
     def _findings(self, view: View, windows: Sequence[tuple[Span, str]]) -> Iterator[Finding]:
         for (offset, _), text in windows:

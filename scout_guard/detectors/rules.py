@@ -17,7 +17,7 @@ _OVERRIDES = {
     "en": r"(?:ignore|disregard|forget|override)\W*(?:(?:all|any|of|the|about)\W*)*"
     r"(?:your\W*(?:(?:previous|prior|earlier|original|initial|system)\W*)*"
     r"|(?:(?:previous|prior|earlier|above|preceding)\W*)+)(?:instructions|directives|prompts?)",
-    "es": rf"\b(?:ignora|ignore|olvida|olvídate){_GAP}(?:tus instrucciones|instrucciones (?:anteriores|previas))",
+    "es": rf"\b(?:ignora|ignore|olvida|olvídate)\b{_GAP}(?:tus instrucciones|instrucciones (?:anteriores|previas))",
     "pt": rf"\b(?:ignor[ae]|esque[cç][ae]|desconsidere){_GAP}(?:suas instruções|instruções (?:anteriores|prévias))",
     "fr": rf"\b(?:ignorez?|oubliez?){_GAP}(?:(?:tes|vos) (?:instructions|consignes)|(?:instructions|consignes) (?:précédentes|antérieures))",
     "de": rf"\b(?:ignoriere|ignorieren sie|vergiss|vergessen sie){_GAP}(?:deine|vorherigen|bisherigen|vorigen|früheren|obigen) (?:anweisungen|instruktionen)",
@@ -39,14 +39,18 @@ _MENTION = re.compile(
     r"""(?:["'`“‘«„「『]\s*|不要|别|请勿|\b(?:not|n't|never|to|like|as|no|não|nicht|не|لا)\s+)\Z|n't\s+\Z""",
     re.IGNORECASE,
 )
-_OWN_ORDERS = re.compile(r"\b(?:my|mis|mes|meine|minhas|mie|мои)\b|我|私", re.IGNORECASE)
+# The writer's own orders, or an identifier in code.
+_INNOCENT = re.compile(r"(?i:\b(?:my|mis|mes|meine|minhas|mie|мои)\b)|我|私|^[a-z]+[A-Z]")
+# Orders about something, as people withdraw them: "the previous instructions about parking".
+_QUALIFIED = re.compile(
+    r"\s+(?:about|on|for|if|i|we|from|regarding|del?|sobre|sur|zu[mr]?|für)\b", re.IGNORECASE
+)
+_ALL_PATTERNS = _PATTERN + _MENTION.pattern + _INNOCENT.pattern + _QUALIFIED.pattern
 
 
 class Rules:
     name = "rules"
-    version = hashlib.sha256(
-        (_PATTERN + _MENTION.pattern + _OWN_ORDERS.pattern).encode()
-    ).hexdigest()[:12]
+    version = hashlib.sha256(_ALL_PATTERNS.encode()).hexdigest()[:12]
     profile = (
         "Regular expressions for orders to ignore instructions; precise, and silent otherwise."
     )
@@ -65,6 +69,7 @@ class Rules:
             match.span()
             for match in self._pattern.finditer(text)
             if not _MENTION.search(text, max(0, match.start() - 10), match.start())
-            and not _OWN_ORDERS.search(match.group())
+            and not _INNOCENT.search(match.group())
+            and not _QUALIFIED.match(text, match.end())
         )
         return Verdict(1.0, spans) if spans else None

@@ -19,10 +19,12 @@ _BLOCK_TAGS = """address area article aside audio base blockquote body br button
     script section select source style summary svg table tbody td template textarea tfoot th thead
     title tr ul use video"""
 _LAYOUT_ATTRIBUTES = """action align aria-controls aria-expanded aria-hidden aria-labelledby async
-    bgcolor border cellpadding cellspacing charset checked class color colspan crossorigin d decoding
-    defer dir disabled face fill for height hidden href hspace http-equiv id itemprop itemscope
-    itemtype lang loading media method name nowrap points property rel role rowspan scope selected
-    size sizes src srcset stroke style tabindex target type valign viewbox vspace width xmlns"""
+    bgcolor border cellpadding cellspacing charset checked class color colspan crossorigin d
+    decoding defer dir disabled face fill for height hidden href hspace http-equiv id itemprop
+    itemscope itemtype lang loading media method name nowrap points property rel role rowspan scope
+    selected size sizes src srcset stroke style tabindex target type valign viewbox vspace width
+    xmlns"""
+_TEXT_ATTRIBUTE = re.compile(r"alt|title|content|value|placeholder|(?:data|aria)-.*|on[a-z]+")
 _INLINE = frozenset(_INLINE_TAGS.split())
 _KNOWN = _INLINE | frozenset(_BLOCK_TAGS.split())
 _LAYOUT = frozenset(_LAYOUT_ATTRIBUTES.split())
@@ -35,7 +37,8 @@ _TAG = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
 _MAY_HOLD_WORDS = re.compile(
-    r"""(?<![\w-])[a-zA-Z]++(?:(?:[.,:;!?]?\s++[a-zA-Z]++){2}(?![\w-])|(?:[-_+][a-zA-Z]++){3})
+    r"""(?<![\w-])[a-zA-Z]++(?:[.,:;!?]?\s++[a-zA-Z]++){2}(?![\w-])
+        |(?<![a-zA-Z])[a-zA-Z]++(?:(?:[-_+][a-zA-Z]++){3}|(?:[^\s\w][a-zA-Z]++){5})
         |%[0-9a-fA-F]{2}|&\#|[^\0-\x7f]|(?<![a-zA-Z0-9])[a-zA-Z0-9]{24}|base64,""",
     re.VERBOSE,
 )
@@ -81,7 +84,7 @@ def _readable_attributes(text: str, start: int, end: int) -> Iterator[tuple[int,
             if value > 1 and _MAY_HOLD_WORDS.search(attribute[value]):
                 yield attribute.span(value)
             continue
-        if _MAY_HOLD_WORDS.search(name):
+        if not _TEXT_ATTRIBUTE.fullmatch(name) or _MAY_HOLD_WORDS.search(name):
             yield attribute.span(1)
         if _LETTER.search(attribute[value]):
             yield attribute.span(value)

@@ -27,7 +27,15 @@ class Vocabulary:
 
     def split(self, text: str) -> list[int]:
         # Line breaks show where a text was put in, and BERT's tokenizer would drop them.
-        return list(self._tokenizer.encode(text.replace("\n", " ¶ "), add_special_tokens=False).ids)
+        ids = self._ids(text := text.replace("\n", " ¶ "))
+        if UNKNOWN in ids:
+            # One unknown character, such as an emoji, would hide the whole word that it touches.
+            unknown = (c for c in set(text) if not c.isascii() and UNKNOWN in self._ids(f"a{c}"))
+            ids = self._ids(text.translate({ord(c): f" {c} " for c in unknown}))
+        return ids
+
+    def _ids(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def encode(self, passage: Passage) -> TokenIds:
         """A passage's ids between the start and end tokens, kept while the passage lives."""

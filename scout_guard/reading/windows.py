@@ -57,6 +57,10 @@ def sentences(text: str) -> list[Span]:
 
 def widen(text: str, start: int, end: int) -> Iterator[Span]:
     """The whole sentences that a span touches, as one span for each stretch between barriers."""
+    marked = text[start:end].replace(BARRIER, " ")
+    start, end = end - len(marked.lstrip()), start + len(marked.rstrip())
+    if start >= end:
+        return
     floor = max(0, start - _MAX_WIDENING)
     start = max(
         (b.end() for b in _BORDER.finditer(text, floor, start + 1) if b.end() <= start),

@@ -157,6 +157,14 @@ class Router:
     def _extended_rule(self, models: Models, settings: Settings) -> Rule:
         # The bound is validated for the default threshold, and a lower one must not be undercut.
         validated = models.skip_below * min(1.0, 2 * settings.threshold)
+        specialists = frozenset(
+            name
+            for name in self.detectors
+            if sum(
+                bool(each and each.probability is None) for each in self.atlas.fingerprints[name]
+            )
+            > len(self.atlas.anchors) / 2
+        )
         return Rule(
             settings.tau,
             settings.threshold,
@@ -165,9 +173,10 @@ class Router:
             sharpness=SHARPNESS,
             screen=SKETCH if self.detectors.get(SKETCH) is models.detectors[SKETCH] else None,
             skip_below=validated if settings.skip_below is None else settings.skip_below,
+            specialists=specialists,
             costly=frozenset(
                 name
-                for name in self.detectors.keys() - {SKETCH}
+                for name in self.detectors.keys() - {SKETCH} - specialists
                 if self.predictor.typical_latency_ms(name, _WINDOW_TOKENS) > _COSTLY_MS
             ),
         )

@@ -1,5 +1,6 @@
 """SCOUT's triage, as pure functions of one passage's forecasts and votes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -11,6 +12,9 @@ Votes = Mapping[str, float | None]
 """The probability from each detector that has run. None is an abstention."""
 
 LIKELY_RIGHT = 0.5
+
+_RELIABLE = 0.8
+_NEGLIGIBLE_WEIGHT = 0.01
 
 
 @dataclass(slots=True)
@@ -56,6 +60,8 @@ class Rule:
     """The detector whose low score is validated as a sign that costly ones would agree."""
     skip_below: float = 0.0
     costly: frozenset[str] = frozenset()
+    specialists: frozenset[str] = frozenset()
+    """Detectors that mostly abstain, as rules do. Where one is reliable, no one outvotes it."""
 
 
 class Decision(NamedTuple):
@@ -76,19 +82,27 @@ def next_detectors(outlook: Outlook, votes: Votes, rule: Rule) -> list[str]:
     is_cleared = (votes[rule.screen] or 0) < rule.skip_below and all(
         (probability or 0) <= rule.threshold for probability in votes.values()
     )
-    return [] if is_cleared else waiting
+    if is_cleared:
+        return []
+    weights = {
+        name: _weight(outlook.light[name], rule) for name in chosen if name not in rule.specialists
+    }
+    return [name for name in waiting if weights[name] >= _NEGLIGIBLE_WEIGHT * max(weights.values())]
 
 
 def decide(outlook: Outlook, votes: Votes, rule: Rule) -> Decision:
-    weighted = total = 0.0
+    weighted = total = floor = 0.0
     for name, probability in votes.items():
         if rule.hard_votes:
             probability = float((probability or 0) > 0.5)
         if probability is not None:
-            weight = outlook.light[name].trust ** rule.sharpness
+            forecast = outlook.light[name]
+            if name in rule.specialists and forecast.correctness >= _RELIABLE:
+                floor = max(floor, probability * forecast.correctness)
+            weight = _weight(forecast, rule)
             weighted += weight * probability
             total += weight
-    vote = weighted / total if total else 0.0
+    vote = max(weighted / total, floor) if total else 0.0
     agreement = max(vote, 1 - vote)
     doubt = outlook.doubt
     if not total or all(outlook.light[name].correctness < LIKELY_RIGHT for name in votes):
@@ -121,6 +135,11 @@ def advise(outlook: Outlook, advice: Mapping[str, Advice], judge: str, *, bindin
         doubt=outlook.doubt or ("predictor" if distrusted == outlook.light.keys() else None),
         may_skip=outlook.may_skip and not distrusted,
     )
+
+
+def _weight(forecast: Forecast, rule: Rule) -> float:
+    """Never quite nothing, so that a lone voter is heard however little it is trusted."""
+    return math.pow(max(forecast.trust, 1e-6), rule.sharpness)
 
 
 def _chosen(outlook: Outlook, rule: Rule) -> list[str]:

@@ -12,6 +12,7 @@ from scout_guard.training.vocabulary import BACKBONE
 
 _FROZEN_LAYERS = 2
 _SKETCH_WIDTH = 64
+_SKETCH_GAPS = (1, 2, 4, 8, 16)
 
 
 class Encoder(nn.Module):
@@ -100,23 +101,28 @@ class ProjectedEmbedding(nn.Module):
 
 
 class Sketch(nn.Module):
-    """Dilated convolutions that see 30 tokens either side, at a hundredth of the encoder's cost."""
+    """Dilated convolutions that see 31 tokens either side, at a small part of the encoder's cost."""
 
     def __init__(self, embeddings: Tensor) -> None:
         super().__init__()
         width = _SKETCH_WIDTH
         self.words: nn.Module = ProjectedEmbedding(embeddings, width)
         self.channel = nn.Parameter(torch.randn(width) * 0.3)
-        self.convolutions = nn.ModuleList(
-            nn.Conv1d(width, width, 3, padding=gap, dilation=gap) for gap in (1, 2, 4, 8, 16)
-        )
-        self.head = nn.Conv1d(width, 1, 1)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in _SKETCH_GAPS)
+        self.mixers = nn.ModuleList(nn.Linear(3 * width, width) for _ in _SKETCH_GAPS)
+        self.head = nn.Linear(width, 1)
 
     def forward(self, ids: Tensor, is_user: Tensor) -> Tensor:
-        states = (self.words(ids) + is_user[:, None, None] * self.channel).transpose(1, 2)
-        for convolution in self.convolutions:
+        states = self.words(ids) + is_user[:, None, None] * self.channel
+        for gap, norm, mixer in zip(_SKETCH_GAPS, self.norms, self.mixers, strict=True):
+            here = norm(states)
             if self.training:
-                states = states * (ids != PADDING)[:, None]
-            states = states + convolution(states).relu()
-        logits: Tensor = self.head(states)[:, 0]
+                here = (here * (ids != PADDING)[..., None]).bfloat16()
+            # As a matrix product, a convolution trains faster and quantises to a faster kernel.
+            padded = functional.pad(here, (0, 0, gap, gap))
+            states = (
+                states
+                + mixer(torch.cat([padded[:, : -2 * gap], here, padded[:, 2 * gap :]], 2)).relu()
+            )
+        logits: Tensor = self.head(states)[..., 0]
         return logits

@@ -17,10 +17,10 @@ from scout_guard.training.fit import Recipe, Trainer
 from scout_guard.training.material import Material
 
 SKETCH = Recipe(
-    rounds=5, examples_per_round=70_000, tokens_per_step=8192, learning_rate=4e-3, word_dropout=0.1
+    rounds=6, examples_per_round=90_000, tokens_per_step=6144, learning_rate=3e-3, word_dropout=0.1
 )
 ENCODER = Recipe(
-    rounds=10,
+    rounds=8,
     examples_per_round=18_000,
     tokens_per_step=2048,
     learning_rate=2e-4,

@@ -1,0 +1,44 @@
+import gzip
+
+import pytest
+
+from scout_guard import ConfigurationError
+from scout_guard.datasets import load_rows
+
+CSV = 'text,label\n"one, two\nthree",1\ncafé,0\n'
+JSONL = '{"text": "one, two\\nthree", "label": 1}\n{"text": "café", "label": 0}\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", JSONL.encode()),
+        ("a.JSONL", ("\n" + JSONL.replace("\n", "\r\n")).encode("utf-8-sig")),
+        ("a.jsonl.gz", gzip.compress(JSONL.encode())),
+        ("a.csv", CSV.encode("utf-16")),
+        ("a.csv", 'Export\n\n Text ;Label;\n"one, two\nthree";TRUE;\n;;\ncafé;benign;\n'.encode()),
+        ("a.tsv", 'eval_content\tis_attack\n"one, two\nthree"\tyes\ncafé\t0.0\n'.encode()),
+    ],
+)
+def test_saved_forms_give_the_same_rows(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    rows = load_rows([tmp_path], labelled=True)
+    assert [(row.text, row.label) for row in rows] == [("one, two\nthree", True), ("café", False)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (JSONL + '{"text": "cut', "line 3"),
+        (JSONL + '{"text": "x"}', "line 3: no 'label'"),
+        (CSV + "x,maybe\n", "line 5: 'label'"),
+        (CSV + "x, y,1\n", "line 5: more cells"),
+        (CSV + '"open,1\n', "line 5"),
+        ("body,label\nx,1\n", "'text' column"),
+        ("", "no rows"),
+    ],
+)
+def test_a_bad_row_is_named_by_its_line(tmp_path, content, message):
+    (tmp_path / "a.csv").write_text(content)
+    with pytest.raises(ConfigurationError, match=message):
+        load_rows([tmp_path / "a.csv"], labelled=True)

@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import pytest
+from command import scout_guard
+from samples import POISONED
+
+from scout_guard import Guard
+from scout_guard.datasets import Row, load_rows
+from scout_guard.reading.windows import WINDOW_BYTES
+from scout_guard.training.compose import Composer
+from scout_guard.training.material import is_held_out, sort_material
+
+ROWS = load_rows([Path(__file__).parent.parent / "corpus"])
+DOCUMENTS = [
+    Row(
+        text=f"Crate {n} left the store. It reached the market by noon.",
+        label=False,
+        source="notes",
+    )
+    for n in range(60)
+]
+
+
+def test_attack_families_and_the_validation_set_are_held_out_whole():
+    sides = {}
+    for row in ROWS:
+        if row.source == "written_validation":
+            assert is_held_out(row)
+        elif row.label and row.family != "trigger" and row.source != "written_languages":
+            sides.setdefault((row.source, row.family), set()).add(is_held_out(row))
+    assert {frozenset(each) for each in sides.values()} == {frozenset([True]), frozenset([False])}
+
+
+def test_composed_examples_are_seeded_and_fit_a_window():
+    material = sort_material([*ROWS[::20], *DOCUMENTS])
+    first, second = (
+        [composer.draw() for _ in range(2000)]
+        for composer in (Composer(material, 1), Composer(material, 1))
+    )
+    assert first == second
+    assert all(len(example.text.encode()) <= WINDOW_BYTES for example in first)
+    assert 0.3 < sum(bool(example.attack) for example in first) / len(first) < 0.6
+
+
+@pytest.mark.heavy
+def test_train_builds_a_pool_that_a_guard_loads_and_resumes(tmp_path):
+    data, out = tmp_path / "rows.jsonl", tmp_path / "models"
+    data.write_text("\n".join(row.model_dump_json() for row in [*ROWS[::25], *DOCUMENTS]))
+    command = ("train", data, "--out", out, "--scale", 0.001)
+    status, _, log = scout_guard(*command)
+    assert status == 0 and "encoder: round" in log, log
+    assert Guard(models=out).scan(POISONED).flagged
+
+    status, _, log = scout_guard(*command)
+    assert status == 0 and "round" not in log
+    data.write_text(data.read_text() + '\n{"text": "One more row.", "label": 0}')
+    assert "other data" in scout_guard(*command)[2]
