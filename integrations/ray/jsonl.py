@@ -36,7 +36,8 @@ def read_jsonl(
     `read_error`, which says why a line has no text.
     """
     names = [paths] if isinstance(paths, str | Path) else paths
-    return ray.data.read_datasource(_Lines([*map(str, names)], field))
+    dataset: ray.data.Dataset = ray.data.read_datasource(_Lines([*map(str, names)], field))
+    return dataset
 
 
 class _Lines(FileBasedDatasource):

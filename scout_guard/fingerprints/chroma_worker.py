@@ -12,10 +12,11 @@ import sys
 import uuid
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 if TYPE_CHECKING:
     from chromadb.api import ClientAPI
+    from chromadb.api.client import Client
     from chromadb.config import Settings
 
 FORMAT = 1
@@ -47,7 +48,8 @@ def _update_folder(folder: Path, changes: Shelves) -> Snapshot:
         import chromadb
 
         file, draft = folder / SNAPSHOT, folder / f"{SNAPSHOT}.draft"
-        with chromadb.PersistentClient(folder / "chroma", _settings()) as client:
+        client = chromadb.PersistentClient(folder / "chroma", _settings())
+        with cast("Client", client):  # Closed before the lock is released.
             if file.exists() and not _header(client).get("stamp"):
                 _update(client, json.loads(file.read_bytes())["shelves"])  # The database was lost.
             snapshot = _update(client, changes)

@@ -106,7 +106,6 @@ def test_bad_lessons_are_refused():
     assert guard.learned() == []
 
 
-@pytest.mark.xfail(strict=True, reason="the predictor counts a benign lesson against a detector")
 def test_a_benign_lesson_does_not_silence_the_detector_that_it_corrects():
     guard = Guard(detectors=[Keyword(parking=0.99)])
     guard.learn(NOTICE, "benign")
