@@ -4,9 +4,9 @@ from typing import Any
 
 import pyarrow as pa
 import ray.data
-from scout_guard.integrations.ray.jsonl import READ_ERROR
 
 from scout_guard import Channel, ConfigurationError, Guard, ScanResult
+from scout_guard.integrations.ray.jsonl import READ_ERROR
 
 _SPAN = {"start": pa.int64(), "end": pa.int64()}
 _COLUMNS = {

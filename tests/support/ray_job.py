@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import ray
-from scout_guard.integrations.ray import read_jsonl, scan_dataset
 
 from scout_guard import Guard
+from scout_guard.integrations.ray import read_jsonl, scan_dataset
 
 folder = Path(sys.argv[1])
 assert ray.util.get_node_ip_address() == "127.0.0.1"
