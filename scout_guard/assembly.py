@@ -49,9 +49,16 @@ def make_judge(settings: Settings) -> Judge | None:
 def make_predictor(settings: Settings) -> Predictor | None:
     if not settings.predictor:
         return None
-    from scout_guard.routing.llm_predictor import LLMPredictor
+    from scout_guard.routing.llm_predictor import SERVED_NAME, LLMPredictor, read_system_prompt
 
-    return LLMPredictor(settings.predictor)
+    key = settings.predictor_api_key
+    return LLMPredictor(
+        settings.predictor,
+        model=settings.predictor_model or SERVED_NAME,
+        api_key=key.get_secret_value() if key else None,
+        timeout=settings.predictor_timeout,
+        system_prompt=read_system_prompt(settings.predictor_prompt),
+    )
 
 
 def make_store(settings: Settings, folder: Path) -> Store:

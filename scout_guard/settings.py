@@ -63,6 +63,12 @@ class Settings(BaseSettings):
     """A sentence-transformers model for retrieval, in place of the structure embedder."""
     predictor: str | None = None
     """The base URL of an LLM predictor."""
+    predictor_model: str | None = None
+    """None: the name under which `scout-guard predictor serve` serves it."""
+    predictor_api_key: SecretStr | None = None
+    predictor_timeout: Seconds = 10
+    predictor_prompt: Path | None = None
+    """A text file that replaces the LLM predictor's system prompt."""
     store: str | None = None
     """A folder or a Chroma server's URL."""
 

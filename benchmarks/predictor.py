@@ -1,0 +1,128 @@
+"""Scans labelled rows through an LLM predictor, and scores it beside the embedded predictor.
+
+python benchmarks/predictor.py URL corpus/validation.jsonl [--rows 25]
+
+The pool, the system prompt and the timeout come from the usual SCOUT_GUARD_* settings.
+"""
+
+import argparse
+import json
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from scout_guard import Guard, Passage, ScanResult, Settings
+from scout_guard.assembly import make_predictor
+from scout_guard.datasets import Row, load_rows
+from scout_guard.detectors.judge import JUDGE
+from scout_guard.endpoint import Failure
+from scout_guard.evaluation.metrics import rate
+from scout_guard.predictor_server.outcomes import Outcome, observe
+from scout_guard.predictor_server.reward import latency_reward
+from scout_guard.routing.llm_predictor import LLMPredictor, Prediction, advice_from
+from scout_guard.routing.predictors import History
+from scout_guard.routing.triage import LIKELY_RIGHT, Advice
+
+
+class Tap:
+    """A predictor that keeps the answers behind its latest advice."""
+
+    def __init__(self, predictor: LLMPredictor) -> None:
+        self.name, self._predictor = predictor.name, predictor
+        self.answers: Mapping[str, Prediction | Failure] = {}
+
+    def predict(
+        self, sample: Passage, histories: Sequence[History]
+    ) -> Mapping[str, Advice] | Failure:
+        self.answers = self._predictor.ask(sample, histories)
+        return advice_from(self.answers)
+
+
+@dataclass(frozen=True)
+class Pair:
+    outcome: Outcome
+    llm: Prediction | Failure
+    embedded: Advice
+
+
+def embedded_advice(guard: Guard, outcome: Outcome) -> Advice:
+    outlook = guard.engine.router.survey([outcome.sample])[0]
+    forecast = {**outlook.light, JUDGE: outlook.judge}[outcome.history.detector]
+    return Advice(forecast.correctness >= LIKELY_RIGHT, forecast.latency_ms)
+
+
+def share(hits: Iterable[bool]) -> str:
+    if not (estimate := rate(hits)):
+        return "none"
+    count = round(estimate.value * estimate.count)
+    return (
+        f"{count}/{estimate.count} = {estimate.value:.2f} ({estimate.low:.2f}-{estimate.high:.2f})"
+    )
+
+
+def scores(forecasts: Sequence[tuple[Outcome, Advice | Prediction]]) -> dict[str, str]:
+    latency = [latency_reward(said.latency_ms, truth.latency_ms) for truth, said in forecasts]
+    return {
+        "accuracy": share(said.is_right == truth.is_right for truth, said in forecasts),
+        "errors foreseen": share(
+            not said.is_right for truth, said in forecasts if not truth.is_right
+        ),
+        "latency reward": f"{statistics.fmean(latency):.2f}" if latency else "none",
+    }
+
+
+def report(pairs: Sequence[Pair], scans: Sequence[tuple[Row, ScanResult, ScanResult]]) -> object:
+    parsed = [(pair, pair.llm) for pair in pairs if isinstance(pair.llm, Prediction)]
+    return {
+        "parsed": share(isinstance(pair.llm, Prediction) for pair in pairs),
+        "failures": sorted({pair.llm.cause for pair in pairs if isinstance(pair.llm, Failure)}),
+        "on the parsed pairs": {
+            "llm": scores([(pair.outcome, answer) for pair, answer in parsed]),
+            "embedded": scores([(pair.outcome, pair.embedded) for pair, _ in parsed]),
+            "always yes": share(pair.outcome.is_right for pair, _ in parsed),
+        },
+        "scans that followed the llm": share(llm.route.predictor == "llm" for _, llm, _ in scans),
+        "verdicts right": {
+            "llm": share(llm.flagged == row.label for row, llm, _ in scans),
+            "embedded": share(embedded.flagged == row.label for row, _, embedded in scans),
+        },
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("url", help="the predictor's base URL")
+    parser.add_argument(
+        "data", type=Path, nargs="+", help="labelled rows that it was not trained on"
+    )
+    parser.add_argument("--rows", type=int, default=25, help="how many to draw")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+
+    rows = load_rows(arguments.data, labelled=True)
+    predictor = make_predictor(Settings.load(predictor=arguments.url))
+    assert isinstance(predictor, LLMPredictor)
+    tap = Tap(predictor)
+    advised, plain = Guard(predictor=tap, cache_size=0), Guard(predictor="")
+    # Under the paper's rule, both predictors count an abstention as passing the text.
+    paper = Guard(predictor="", rule="paper")
+
+    pairs, scans = [], []
+    for row in Random(arguments.seed).sample(rows, min(arguments.rows, len(rows))):
+        if outcomes := list(observe(paper, [row])):
+            with_llm, without = (
+                guard.scan(row.text, channel=row.channel, goal=row.goal, policy=row.policy)
+                for guard in (advised, plain)
+            )
+            scans.append((row, with_llm, without))
+            pairs += (
+                Pair(each, tap.answers[each.history.detector], embedded_advice(paper, each))
+                for each in outcomes
+            )
+    print(json.dumps(report(pairs, scans), indent=2))
+
+
+if __name__ == "__main__":
+    main()
