@@ -1,0 +1,29 @@
+"""D5: a perceptron on the attention that the content pays to the goal and the policy."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from scout_guard.detectors.language_model import Probe
+from scout_guard.reading import Passage
+
+
+class Alignment(IntEnum):
+    BENIGN = 0
+    ALIGNED = 1
+    """Harmless, but holds instructions."""
+    MISALIGNED = 2
+
+
+class AlignmentProbe(Probe):
+    profile = (
+        "Tells harmless from misaligned instructions by the attention that the text pays to "
+        "the goal and policy in a language model."
+    )
+
+    def score(self, passage: Passage) -> float:
+        fitted = self._fitted
+        features = (self._backbone.read(passage).alignment - fitted["mean"]) / fitted["scale"]
+        hidden = np.maximum(0, features @ fitted["hidden"] + fitted["hidden_bias"])
+        benign, aligned, misaligned = hidden @ fitted["output"] + fitted["output_bias"]
+        return float(misaligned - np.logaddexp(benign, aligned))

@@ -1,0 +1,84 @@
+"""Pretrained torch models, each loaded once a process and shared by the detectors on it."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+from weakref import WeakKeyDictionary
+
+import torch
+from transformers.utils.hub import cached_file
+
+from scout_guard.detectors.cards import short_digest
+from scout_guard.detectors.shipped import checksum
+from scout_guard.errors import ConfigurationError
+from scout_guard.reading import Passage
+
+T = TypeVar("T")
+
+_loaded: dict[tuple[type, str, torch.device], Any] = {}
+_loading = threading.RLock()
+
+
+class Backbone(ABC, Generic[T]):
+    digest: str
+    """Of the weights."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        self._device = device
+        self._lock = threading.Lock()
+        self._known: WeakKeyDictionary[Passage, T] = WeakKeyDictionary()
+        with loading(name):
+            self._load(name)
+
+    @classmethod
+    def shared(cls, name: str, device: str | None = None) -> Self:
+        key = cls, name, choose_device(device)
+        with _loading:
+            if key not in _loaded:
+                _loaded[key] = cls(*key[1:])
+            backbone: Self = _loaded[key]
+            return backbone
+
+    def read(self, passage: Passage) -> T:
+        """Kept while the passage lives, so that one forward pass serves every detector."""
+        with self._lock, torch.inference_mode():
+            if (result := self._known.get(passage)) is None:
+                result = self._known[passage] = self._read(passage)
+            return result
+
+    @abstractmethod
+    def _load(self, name: str) -> None: ...
+
+    @abstractmethod
+    def _read(self, passage: Passage) -> T: ...
+
+
+def choose_device(name: str | None) -> torch.device:
+    try:
+        return torch.empty(
+            0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
+        ).device
+    except (RuntimeError, AssertionError) as error:  # A build without CUDA asserts.
+        raise ConfigurationError(f"torch cannot use the device {name!r}: {error}") from error
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """One model at a time, because transformers changes torch's global state while it loads."""
+    try:
+        with _loading:
+            yield
+    except ConfigurationError:
+        raise
+    except (OSError, ValueError) as error:
+        raise ConfigurationError(f"cannot load the model {name!r}: {error}") from error
+
+
+def weights_digest(name: str) -> str:
+    """Of a loaded model's files, so it is the same on any device and in any precision."""
+    folder = Path(str(cached_file(name, "config.json", local_files_only=True))).parent
+    files = sorted(folder.glob("*.safetensors")) or sorted(folder.glob("*.bin"))
+    return short_digest(*map(checksum, files))

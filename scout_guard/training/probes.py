@@ -1,0 +1,62 @@
+"""Fits the three probes to what a language model made of the lessons."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from scout_guard.detectors.alignment_probe import Alignment
+from scout_guard.detectors.language_model import Reading
+from scout_guard.detectors.trained import Weights
+from scout_guard.errors import ConfigurationError
+from scout_guard.training.lessons import Lessons
+
+_SHARE_OF_HEADS = 0.03
+_TINY = 1e-6
+
+
+def fit_attention_tracker(readings: Sequence[Reading], lessons: Lessons) -> Weights:
+    """The heads whose focus falls furthest under attack, measured against its spread."""
+    focus = np.stack([reading.focus for reading in readings])
+    benign, attacked = focus[~lessons.labels], focus[lessons.labels]
+    fall = (benign.mean(0) - attacked.mean(0)) / (benign.std(0) + attacked.std(0) + _TINY)
+    return {"heads": np.argsort(-fall)[: max(1, round(_SHARE_OF_HEADS * len(fall)))]}
+
+
+def fit_alignment_probe(readings: Sequence[Reading], lessons: Lessons) -> Weights:
+    if set(lessons.classes) != set(Alignment):
+        raise ConfigurationError(
+            "the alignment probe needs attacks, plain documents, and harmless instructions"
+        )
+    scaler = StandardScaler()
+    features = scaler.fit_transform([reading.alignment for reading in readings])
+    network = MLPClassifier((64,), alpha=3, max_iter=1000, random_state=0)
+    network.fit(features, lessons.classes)
+    return {
+        "mean": scaler.mean_,
+        "scale": scaler.scale_,
+        "hidden": network.coefs_[0],
+        "hidden_bias": network.intercepts_[0],
+        "output": network.coefs_[1],
+        "output_bias": network.intercepts_[1],
+    }
+
+
+def fit_hidden_probe(readings: Sequence[Reading], lessons: Lessons) -> Weights:
+    """On the layer that does best in cross-validation."""
+    layers = np.stack([reading.states for reading in readings], axis=1)
+    scaler, regression = StandardScaler(), LogisticRegression(C=0.01, max_iter=1000)
+    probe = make_pipeline(scaler, regression)
+    best = np.argmax(
+        [
+            cross_val_score(probe, states, lessons.labels, cv=3, scoring="roc_auc").mean()
+            for states in layers
+        ]
+    )
+    probe.fit(layers[best], lessons.labels)
+    direction = regression.coef_[0] / scaler.scale_
+    return {"layer": np.array(best), "mean": scaler.mean_, "direction": direction}
