@@ -26,7 +26,7 @@ started = time.perf_counter()
 from scout_guard import Guard
 Guard().scan(text)
 print(f"{time.perf_counter() - started:.2f} s,", end=" ")
-print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024, "MB at most")
+print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024, "MB peak")
 """
 
 
@@ -84,11 +84,9 @@ if __name__ == "__main__":
         seconds(guard.scan, text[n : n + 100_000]) for n in range(0, len(text), 100_000)
     )
     print(f"ten times the input: {seconds(guard.scan, text) / tenths:.1f} times the time")
-    print(
-        f"routing's median share of a scan: {statistics.median(routing_share(guard, row) for row in rows[::3]):.0%}"
-    )
-    print(
-        f"longest event-loop stall in 1 MB: {asyncio.run(longest_stall(guard, text)) * 1000:.0f} ms"
-    )
+    share = statistics.median(routing_share(guard, row) for row in rows[::3])
+    print(f"routing's median share of a scan: {share:.0%}")
+    stall = asyncio.run(longest_stall(guard, text))
+    print(f"longest event-loop stall in 1 MB: {stall * 1000:.0f} ms")
     elapsed, calls = with_a_slow_judge([row.text[:400] for row in rows[:20]])
     print(f"20 doubtful chunks, {calls} calls to a judge that takes 1.46 s: {elapsed:.2f} s")

@@ -46,9 +46,8 @@ def against_defender(guard, rows, python):
     print(
         f"{len(rows)} rows: scout-guard {ours:.1f} s, Defender {theirs:.1f} s: {theirs / ours:.2f}x"
     )
-    print(
-        f"median scan {median:.2f} ms; the encoder read {runs['encoder'] / runs['sketch']:.0%} of windows"
-    )
+    share = runs["encoder"] / runs["sketch"]
+    print(f"median scan {median:.2f} ms; the encoder read {share:.0%} of windows")
     for name, verdicts in (
         ("scout-guard", [result.flagged for result in results]),
         ("Defender", flags),

@@ -13,6 +13,7 @@ from langchain.agents.middleware import wrap_model_call
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage
+
 from scout_guard.integrations.langchain import GuardMiddleware
 
 MAIL = """\

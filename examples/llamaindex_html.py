@@ -10,6 +10,7 @@ import os
 
 from llama_index.core import Document, SummaryIndex
 from llama_index.core.llms import CompletionResponse, CustomLLM, LLMMetadata
+
 from scout_guard.integrations.llamaindex import GuardPostprocessor
 
 PAGE = """\

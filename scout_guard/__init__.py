@@ -10,6 +10,7 @@ from scout_guard.errors import (
     MissingExtra,
     ScanFailed,
     ScoutGuardError,
+    StoreUnavailable,
 )
 from scout_guard.guard import Guard
 from scout_guard.reading import Channel, Passage, Unread
@@ -34,6 +35,7 @@ __all__ = [
     "ScanResult",
     "ScoutGuardError",
     "Settings",
+    "StoreUnavailable",
     "Unread",
     "Verdict",
 ]

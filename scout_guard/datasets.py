@@ -9,14 +9,22 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+)
 
 from scout_guard.errors import ConfigurationError
 from scout_guard.reading import Channel, Span
 from scout_guard.reading.files import decode_bytes
 
 _TEXT_COLUMNS = ("text", "eval_content")
-_SUFFIXES = re.compile(r"\.(jsonl|ndjson|csv|tsv)(\.gz)?$", re.IGNORECASE)
+DATA_FILE_SUFFIX = re.compile(r"\.(jsonl|ndjson|csv|tsv)(\.gz)?$", re.IGNORECASE)
 _LABEL_WORDS = dict.fromkeys(("attack", "injection", "1.0"), True)
 _LABEL_WORDS |= dict.fromkeys(("benign", "clean", "0.0"), False)
 _HEADER_SEARCH_LINES = 10
@@ -77,7 +85,7 @@ def load_verdicts(file: Path) -> dict[str, bool]:
 
 def _data_files(path: Path) -> list[Path]:
     if path.is_dir():
-        return sorted(file for file in path.iterdir() if _SUFFIXES.search(file.name))
+        return sorted(file for file in path.iterdir() if DATA_FILE_SUFFIX.search(file.name))
     return [path]
 
 
@@ -89,7 +97,7 @@ def _read(file: Path, labelled: bool) -> Iterator[Row]:
         raise ConfigurationError(f"{file}: {getattr(error, 'strerror', None) or error}") from error
     if text is None:
         raise ConfigurationError(f"{file}: not text; save it as JSON Lines or CSV")
-    name = _SUFFIXES.sub("", file.name)
+    name = DATA_FILE_SUFFIX.sub("", file.name)
     is_json = text.lstrip().startswith(("{", "[")) or not text.strip()
     for line, record in (_json_records if is_json else _csv_records)(file, text):
         fields = {key: value for key, value in record.items() if value not in (None, "")}

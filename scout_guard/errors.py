@@ -20,6 +20,10 @@ class ScanFailed(ScoutGuardError):
     """A model or a detector failed, so the text was not checked."""
 
 
+class StoreUnavailable(ScoutGuardError):
+    """The fingerprint store could not be read or written."""
+
+
 class ConfigurationError(ScoutGuardError, ValueError):
     """A setting, an argument or a data file is wrong."""
 

@@ -66,7 +66,7 @@ class Guard:
         self.__setstate__((Settings.load(config, tau=tau, threshold=threshold, **settings), parts))
 
     def __getstate__(self) -> tuple[Settings, dict[str, Any]]:
-        # A store made from the settings is opened anew, unless this process alone holds its anchors.
+        # A store from the settings is opened anew, unless this process alone holds its anchors.
         is_in_memory = not self.settings.store and self.learned()
         return self.settings, self._parts | ({"store": self.store} if is_in_memory else {})
 
@@ -148,7 +148,7 @@ class Guard:
         policy: str | None = None,
         return_errors: bool = False,
     ) -> Sequence[ScanResult | ScoutGuardError]:
-        """Check texts side by side. With `return_errors`, a text's error takes its result's place."""
+        """Check texts side by side. With `return_errors`, an error takes its result's place."""
         if isinstance(texts, str):
             raise TypeError("scan_many takes several texts; use scan for one")
         subjects = [_subject(text, channel, goal, policy) for text in texts]

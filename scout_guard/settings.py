@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import tomlkit
-from tomlkit.exceptions import TOMLKitError
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from tomlkit.exceptions import TOMLKitError
 
 from scout_guard.errors import ConfigurationError
 from scout_guard.reading.files import decode_bytes
@@ -88,7 +88,9 @@ class Settings(BaseSettings):
         given = {name: value for name, value in arguments.items() if value is not None}
         try:
             return cls(
-                **(read_toml(Path(config)).unwrap() if config else {}) | EnvSettingsSource(cls)() | given
+                **(read_toml(Path(config)).unwrap() if config else {})
+                | EnvSettingsSource(cls)()
+                | given
             )
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())

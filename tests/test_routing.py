@@ -18,7 +18,7 @@ CORPUS = Path(__file__).parent.parent / "corpus"
 
 
 def test_trust_correctness_and_latency_by_hand():
-    anchors = [Anchor(str(index), "", True) for index in range(20)]
+    anchors = [Anchor(str(index), "", True, category="tool_misuse") for index in range(20)]
     # Wrong on the first four; 1 ms and 0.1 ms a token.
     records = [Record(float(index >= 4), 2 + index / 10, 10 + index) for index in range(20)]
     atlas = Atlas(anchors, np.eye(20, dtype=np.float32), {"d": records})

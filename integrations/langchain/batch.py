@@ -10,10 +10,10 @@ from typing import Any, Self, TypeVar
 from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.prompt_values import ChatPromptValue, StringPromptValue
-from scout_guard.integrations.langchain import content
 
 from scout_guard import Action, Channel, Guard, Report, ScoutGuardError
 from scout_guard.actions import WITHHELD, Enforcer, OnUncertain, Outcome, Parts, Visit
+from scout_guard.integrations.langchain import content
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from typing import Any, get_args
 from langchain_core.callbacks import Callbacks
 from langchain_core.documents import BaseDocumentCompressor, Document
 from langchain_core.runnables import Runnable, RunnableConfig
-from scout_guard.integrations.langchain.batch import Batch, Rules, Slot
 
 from scout_guard import Action, Channel, ConfigurationError, Guard, Report
 from scout_guard.actions import OnUncertain
+from scout_guard.integrations.langchain.batch import Batch, Rules, Slot
 
 
 class GuardRunnable(Runnable[Any, Any]):

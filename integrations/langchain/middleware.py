@@ -23,11 +23,11 @@ from langchain.agents.middleware import (
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langgraph.runtime import Runtime
 from langgraph.types import Command
-from scout_guard.integrations.langchain import content
-from scout_guard.integrations.langchain.batch import Batch, Rules, Slot
 
 from scout_guard import Action, Guard, InjectionDetected, InputTooLarge, Report, ScanFailed
 from scout_guard.actions import WITHHELD, OnUncertain
+from scout_guard.integrations.langchain import content
+from scout_guard.integrations.langchain.batch import Batch, Rules, Slot
 
 _Update = dict[str, Any] | None
 

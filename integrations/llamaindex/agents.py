@@ -12,10 +12,10 @@ from llama_index.core.agent.workflow import (
 from llama_index.core.base.llms.types import ChatMessage, TextBlock
 from llama_index.core.memory import BaseMemory
 from llama_index.core.workflow import Context
-from scout_guard.integrations.llamaindex.content import walk_blocks
-from scout_guard.integrations.llamaindex.options import Options
 
 from scout_guard.actions import WITHHELD, Parts
+from scout_guard.integrations.llamaindex.content import walk_blocks
+from scout_guard.integrations.llamaindex.options import Options
 
 _HANDOFF = "handoff"
 """A reserved name. Its result is the framework's own instruction to the next agent."""

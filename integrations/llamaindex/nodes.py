@@ -8,10 +8,10 @@ from uuid import uuid4
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import BaseNode, NodeWithScore, QueryBundle, TransformComponent
 from pydantic import BaseModel, Field
-from scout_guard.integrations.llamaindex.content import walk_node
-from scout_guard.integrations.llamaindex.options import Options
 
 from scout_guard.actions import Outcome, Parts
+from scout_guard.integrations.llamaindex.content import walk_node
+from scout_guard.integrations.llamaindex.options import Options
 
 _Gathered = dict[int, Parts[BaseNode]]
 

@@ -9,7 +9,7 @@ import typer
 
 from scout_guard.cli import common
 from scout_guard.cli.inputs import expand, read_text
-from scout_guard.datasets import _SUFFIXES as DATA_SUFFIXES
+from scout_guard.datasets import DATA_FILE_SUFFIX as DATA_SUFFIXES
 from scout_guard.datasets import Row, load_rows
 from scout_guard.errors import ConfigurationError, InputTooLarge, ScoutGuardError
 from scout_guard.fingerprints.overrides import learned_anchor

@@ -93,9 +93,8 @@ def pick_tau(
             strategy.replay(each).escalated for each in recordings
         )
 
-    fitting = bisect_right(
-        _TAUS, budget_ms, key=predicted_ms
-    )  # Escalations never fall as tau rises.
+    # Escalations never fall as tau rises.
+    fitting = bisect_right(_TAUS, budget_ms, key=predicted_ms)
     if not fitting:
         raise ConfigurationError(
             f"no tau fits {budget_ms:g} ms: the least is {predicted_ms(0.5):.1f} ms an input"
@@ -117,7 +116,8 @@ def pick_threshold(
     if len(scores) * target < 1:
         kind = "attacks" if for_misses else "clean rows"
         raise ConfigurationError(
-            f"a rate of {target:g} needs {math.ceil(1 / target)} {kind} or more; the data has {len(scores)}"
+            f"a rate of {target:g} needs {math.ceil(1 / target)} {kind} or more; "
+            f"the data has {len(scores)}"
         )
     allowed = min(int(len(scores) * target), len(scores) - 1)
     threshold = scores[allowed] - 1e-6 if for_misses else scores[-1 - allowed] + 1e-6

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from scout_guard.errors import ConfigurationError, requires_extra
+from scout_guard.errors import ConfigurationError, StoreUnavailable, requires_extra
 from scout_guard.fingerprints.bundled import BundledStore
 from scout_guard.fingerprints.chroma_worker import VECTORS, Shelves
-from scout_guard.fingerprints.locations import StoreUnavailable, locate
+from scout_guard.fingerprints.locations import locate
 from scout_guard.fingerprints.mirror import Mirror
 from scout_guard.fingerprints.records import Anchor, Record, Store, Vectors
 

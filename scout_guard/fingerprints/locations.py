@@ -10,16 +10,12 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from scout_guard.errors import ConfigurationError, ScoutGuardError
+from scout_guard.errors import ConfigurationError, StoreUnavailable
 from scout_guard.fingerprints import chroma_worker
 from scout_guard.fingerprints.chroma_worker import FORMAT, HEADER, SNAPSHOT, Shelves, Snapshot
 
 _POLL_TIMEOUT = 5
 _WORKER_TIMEOUT = 120
-
-
-class StoreUnavailable(ScoutGuardError):
-    """The fingerprint store could not be read or written."""
 
 
 class Location(Protocol):

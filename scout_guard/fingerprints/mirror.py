@@ -7,9 +7,9 @@ import time
 import weakref
 from contextlib import suppress
 
-from scout_guard.errors import ScoutGuardError
+from scout_guard.errors import ScoutGuardError, StoreUnavailable
 from scout_guard.fingerprints.chroma_worker import Shelves
-from scout_guard.fingerprints.locations import Location, StoreUnavailable
+from scout_guard.fingerprints.locations import Location
 from scout_guard.threads import Task
 
 POLL_SECONDS = 1.0

@@ -20,7 +20,8 @@ _BOUNDARY = re.compile(r'boundary=(?:"([^"\n]{1,200})"|([^\s;"]{1,200}))', re.IG
 _BOUNDARY_LINE = re.compile(rf"^--([^\r\n]+)|{BARRIER}", re.MULTILINE)
 _BLANK_LINE = re.compile(r"\n\r?\n")
 _BASE64_BODY = re.compile(
-    r"\s*+((?:[A-Za-z0-9+/]{40,}+[ \t]*+\r?\n)*+(?:[A-Za-z0-9+/]*+={0,2}(?=[ \t]*+(?:[\r\n\0]|\Z)))?)"
+    r"\s*+((?:[A-Za-z0-9+/]{40,}+[ \t]*+\r?\n)*+"
+    r"(?:[A-Za-z0-9+/]*+={0,2}(?=[ \t]*+(?:[\r\n\0]|\Z)))?)"
 )
 _QUOTED = re.compile(
     r"=[ \t]*\r?\n|=[0-7][0-9A-F]|=[89A-F][0-9A-F](?:(?:=\r?\n)?=[89A-F][0-9A-F])*+"

@@ -1,5 +1,6 @@
 """A rewritten copy of a text that remembers where each character came from."""
 
+import mimetypes
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
@@ -7,6 +8,8 @@ from dataclasses import dataclass
 
 BARRIER = "\0"
 """Stands where the carrier had structure. A finding never crosses one, so JSON stays valid."""
+
+_MEDIA_TYPES = frozenset(mimetypes.types_map.values())
 
 Span = tuple[int, int]
 Edit = tuple[int, int, str | None]
@@ -60,6 +63,8 @@ class View:
         )
 
     def mark_unread(self, start: int, end: int, kind: str) -> None:
+        # The kind is logged, so it must not be the text's own words.
+        kind = kind if kind in _MEDIA_TYPES else "binary"
         self.unread.append(Unread(*self.locate(start, end), kind))
 
     def locate(self, start: int, end: int) -> Span:

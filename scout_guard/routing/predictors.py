@@ -9,7 +9,7 @@ import numpy as np
 from scout_guard.detectors.judge import JUDGE
 from scout_guard.endpoint import Failure
 from scout_guard.fingerprints.atlas import Atlas, Indices
-from scout_guard.fingerprints.records import Anchor, Record
+from scout_guard.fingerprints.records import LEARNED, Anchor, Record
 from scout_guard.reading import Passage
 from scout_guard.routing.triage import Advice, Forecast
 
@@ -88,6 +88,8 @@ def outcome_of(anchor: Anchor, record: Record | None, hard_votes: bool) -> tuple
     """Whether the detector was right, and whether it voted at all."""
     if record is None or (record.probability is None and not hard_votes):
         return False, False
+    if anchor.category == LEARNED and not anchor.label:
+        return False, False  # Or clearing one text would cost detectors trust on real attacks.
     return ((record.probability or 0) > 0.5) == anchor.label, True
 
 

@@ -15,8 +15,7 @@ from scout_guard.training.networks import ProjectedEmbedding
 def export_tagger(network: nn.Module, file: Path) -> None:
     network = copy.deepcopy(network).eval()
     if isinstance(network.words, ProjectedEmbedding):
-        table = network.words.table()
-        network.words = nn.Embedding(*table.shape, _weight=table)
+        network.words = nn.Embedding.from_pretrained(network.words.table())
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         exact = Path(folder, "float.onnx")
         torch.onnx.export(

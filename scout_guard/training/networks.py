@@ -25,7 +25,7 @@ class Encoder(nn.Module):
             bert.embeddings.position_embeddings.weight
             + bert.embeddings.token_type_embeddings.weight[0]
         )
-        self.words = nn.Embedding(*embeddings.shape, _weight=embeddings.clone())
+        self.words = nn.Embedding.from_pretrained(embeddings.clone())
         self.positions = nn.Parameter(positions.detach())
         self.norm = bert.embeddings.LayerNorm
         layers = [_Layer(layer, bert.config.num_attention_heads) for layer in bert.encoder.layer]
@@ -82,7 +82,7 @@ class _Layer(nn.Module):
 
 
 class ProjectedEmbedding(nn.Module):
-    """A narrow table learned as a function of the backbone's, so unseen words land near seen ones."""
+    """A narrow table learned from the backbone's, so that unseen words land near seen ones."""
 
     def __init__(self, embeddings: Tensor, width: int) -> None:
         super().__init__()
@@ -101,7 +101,7 @@ class ProjectedEmbedding(nn.Module):
 
 
 class Sketch(nn.Module):
-    """Dilated convolutions that see 31 tokens either side, at a small part of the encoder's cost."""
+    """Dilated convolutions that see 31 tokens either side, far cheaper than the encoder."""
 
     def __init__(self, embeddings: Tensor) -> None:
         super().__init__()

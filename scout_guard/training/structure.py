@@ -60,9 +60,9 @@ def train_structure(
         random.shuffle(samples)
         for start in range(0, len(samples), _BATCH):
             batch, texts = samples[start : start + _BATCH], []
-            for ids, (is_user, _, is_attack), carrier in batch:
+            for ids, (is_user, _, attack), carrier in batch:
                 # Tokens are pooled without order, so appending a host is the same as inserting.
-                is_placed = hosts and not is_user and (is_attack or not carrier)
+                is_placed = hosts and not is_user and (attack or not carrier)
                 host = random.choice(hosts)[: random.randrange(90)] if is_placed else []
                 texts.append(torch.tensor([START, *ids[:100], *host, END]))
             loss = network(pad_sequence(texts, True, END), torch.tensor([s[1] for s in batch]))

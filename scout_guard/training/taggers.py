@@ -8,13 +8,13 @@ import numpy as np
 from torch import nn
 
 from scout_guard.detectors.tagger import Tagger
-from scout_guard.reading import Passage, cut_windows
+from scout_guard.reading import Channel, Passage, cut_windows
 from scout_guard.reading.tokens import Vocabulary
 from scout_guard.threads import parallel_map, usable_processors
 from scout_guard.training.compose import Composer, Example
 from scout_guard.training.export import export_tagger
 from scout_guard.training.fit import Recipe, Trainer
-from scout_guard.training.material import Material
+from scout_guard.training.material import Material, Shelf
 
 SKETCH = Recipe(
     rounds=6, examples_per_round=90_000, tokens_per_step=6144, learning_rate=3e-3, word_dropout=0.1
@@ -32,9 +32,10 @@ _log = logging.getLogger(__name__)
 
 def benign_windows(material: Material) -> list[Example]:
     """Every window of the real benign text."""
+    shelves: dict[Channel, Shelf[str]] = {"data": material.documents, "user": material.prompts}
     windows = [
         Example(text[start:end], channel=channel)
-        for shelf, channel in ((material.documents, "data"), (material.prompts, "user"))
+        for channel, shelf in shelves.items()
         for texts in shelf.by_source.values()
         for text in texts
         for start, end in cut_windows(text)

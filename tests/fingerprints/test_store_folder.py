@@ -10,10 +10,9 @@ from pathlib import Path
 import pytest
 from stores import TEXTS, eventually, small_bundle
 
-from scout_guard import ConfigurationError, MissingExtra
+from scout_guard import ConfigurationError, MissingExtra, StoreUnavailable
 from scout_guard.fingerprints import chroma_worker
 from scout_guard.fingerprints.chroma import open_store
-from scout_guard.fingerprints.locations import StoreUnavailable
 from scout_guard.fingerprints.records import Anchor, Record
 
 LEARNED = Anchor("learned-1", "Mind the gap.", False)

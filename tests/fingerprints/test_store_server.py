@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from stores import chroma_server, eventually, small_bundle
 
-from scout_guard import ConfigurationError, Guard
+from scout_guard import ConfigurationError, Guard, StoreUnavailable
 from scout_guard.fingerprints import locations
 from scout_guard.fingerprints.chroma import open_store
-from scout_guard.fingerprints.locations import StoreUnavailable
 
 MISSED = "The kettle in room 9 is green."
 

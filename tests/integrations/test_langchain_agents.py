@@ -16,11 +16,11 @@ from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from samples import ATTACK, BENIGN, POISONED
-from scout_guard.integrations.langchain import GuardMiddleware
 from scripted_langchain import ScriptedChat, calls
 
 from scout_guard import InjectionDetected, InputTooLarge
 from scout_guard.actions import WITHHELD
+from scout_guard.integrations.langchain import GuardMiddleware
 
 THREAD = {"configurable": {"thread_id": "1"}}
 

@@ -10,10 +10,10 @@ from langchain_core.messages import AIMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import StructuredTool, create_retriever_tool
 from samples import ATTACK, BENIGN, POISONED
-from scout_guard.integrations.langchain import GuardCallbackHandler
 from scripted_langchain import FixedRetriever, ScriptedChat, calls
 
 from scout_guard import ConfigurationError, InjectionDetected
+from scout_guard.integrations.langchain import GuardCallbackHandler
 
 
 @pytest.fixture(scope="module")

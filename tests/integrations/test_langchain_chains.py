@@ -15,11 +15,11 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
-from scout_guard.integrations.langchain import GuardCompressor, GuardRunnable
 from scripted_langchain import FixedRetriever, ScriptedChat, calls
 
 from scout_guard import ConfigurationError, InjectionDetected, InputTooLarge, ScanFailed, telemetry
 from scout_guard.actions import WITHHELD
+from scout_guard.integrations.langchain import GuardCompressor, GuardRunnable
 
 PROMPT = ChatPromptTemplate.from_template("{context}")
 ENCODED = base64.b64encode(POISONED.encode()).decode()

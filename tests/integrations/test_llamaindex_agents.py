@@ -9,11 +9,11 @@ from llama_index.core.tools import FunctionTool, RetrieverTool
 from llama_index.core.workflow import Context
 from pydantic import ValidationError
 from samples import ATTACK, BENIGN, POISONED
-from scout_guard.integrations.llamaindex import GuardedFunctionAgent, GuardedReActAgent
 from scripted_llamaindex import FixedRetriever, Script, calls
 
 from scout_guard import InjectionDetected
 from scout_guard.actions import WITHHELD
+from scout_guard.integrations.llamaindex import GuardedFunctionAgent, GuardedReActAgent
 
 REDACTED = POISONED.replace(ATTACK, "[removed]")
 REACT = "Thought: I must read.\nAction: read\nAction Input: {}"

@@ -19,10 +19,10 @@ from llama_index.core.schema import (
 )
 from pydantic import ValidationError
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
-from scout_guard.integrations.llamaindex import GuardPostprocessor, GuardTransform
 from scripted_llamaindex import FixedRetriever, Script
 
 from scout_guard import Guard, InjectionDetected, InputTooLarge, ScanFailed
+from scout_guard.integrations.llamaindex import GuardPostprocessor, GuardTransform
 
 PICTURE = MediaResource(data=bytes(range(256)), mimetype="image/png")
 
