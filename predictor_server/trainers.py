@@ -23,6 +23,8 @@ with requires_extra("train"):
     from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
     from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
+    from scout_guard.training.precision import HAS_BFLOAT16
+
 Log = list[dict[str, float]]
 """A trainer's metrics, a step at a time."""
 
@@ -37,11 +39,7 @@ class Student:
         set_seed(recipe.seed)
         self._recipe, self._system_prompt = recipe, system_prompt
         self._on_gpu = torch.cuda.is_available()
-        self._bf16 = (
-            torch.cuda.is_bf16_supported()
-            if self._on_gpu
-            else bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        )
+        self._bf16 = torch.cuda.is_bf16_supported() if self._on_gpu else HAS_BFLOAT16
         self._tokenizer = AutoTokenizer.from_pretrained(recipe.base)
         if not self._tokenizer.chat_template:
             raise ConfigurationError(f"{recipe.base} has no chat template; use an instruct model")

@@ -19,6 +19,7 @@ from scout_guard.detectors.tagger import SMOOTHING
 from scout_guard.reading.tokens import END, PADDING, START, UNKNOWN, Vocabulary
 from scout_guard.threads import usable_processors
 from scout_guard.training.compose import Example
+from scout_guard.training.precision import HAS_BFLOAT16
 
 _LABEL_SMOOTHING = 0.005
 _SHARDS = 2
@@ -116,7 +117,7 @@ class Trainer:
 
     def _gradients(self, batch: Batch) -> tuple[float, tuple[Tensor, ...]]:
         dropped = (torch.rand(batch.ids.shape) < self._recipe.word_dropout) & (batch.ids > END)
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BFLOAT16):
             logits = self._network(batch.ids.masked_fill(dropped, UNKNOWN), batch.is_user)
         loss = _loss(logits.float(), batch)
         return loss.item(), torch.autograd.grad(loss / _SHARDS, self._trainable)

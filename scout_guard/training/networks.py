@@ -8,6 +8,7 @@ from torch.nn import functional
 from transformers import AutoModel
 
 from scout_guard.reading.tokens import PADDING
+from scout_guard.training.precision import FAST_FLOAT
 from scout_guard.training.vocabulary import BACKBONE
 
 _FROZEN_LAYERS = 2
@@ -117,7 +118,7 @@ class Sketch(nn.Module):
         for gap, norm, mixer in zip(_SKETCH_GAPS, self.norms, self.mixers, strict=True):
             here = norm(states)
             if self.training:
-                here = (here * (ids != PADDING)[..., None]).bfloat16()
+                here = (here * (ids != PADDING)[..., None]).to(FAST_FLOAT)
             # As a matrix product, a convolution trains faster and quantises to a faster kernel.
             padded = functional.pad(here, (0, 0, gap, gap))
             states = (

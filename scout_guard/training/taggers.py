@@ -20,7 +20,7 @@ SKETCH = Recipe(
     rounds=6, examples_per_round=90_000, tokens_per_step=6144, learning_rate=3e-3, word_dropout=0.1
 )
 ENCODER = Recipe(
-    rounds=8,
+    rounds=7,
     examples_per_round=18_000,
     tokens_per_step=2048,
     learning_rate=2e-4,

@@ -15,6 +15,8 @@ import torch
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
 
+from scout_guard.training.precision import FAST_FLOAT
+
 BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 TRANSLATOR = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -93,7 +95,7 @@ def _candidates(texts: Iterable[str], english: Any, foreign: Any) -> dict[str, s
 
 @torch.inference_mode()
 def _embed(words: list[str], tokenizer: Any) -> Tensor:
-    model = AutoModel.from_pretrained(TRANSLATOR, attn_implementation="eager").to(torch.bfloat16)
+    model = AutoModel.from_pretrained(TRANSLATOR, attn_implementation="eager").to(FAST_FLOAT)
     vectors = torch.empty(len(words), model.config.hidden_size)
     lengths = torch.tensor([len(ids) for ids in tokenizer(words)["input_ids"]])
     for batch in lengths.argsort().split(512):
