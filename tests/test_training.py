@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from command import scout_guard
@@ -7,7 +8,7 @@ from samples import POISONED
 from scout_guard import Guard
 from scout_guard.datasets import Row, load_rows
 from scout_guard.reading.windows import WINDOW_BYTES
-from scout_guard.training.compose import Composer
+from scout_guard.training.compose import Composer, Example
 from scout_guard.training.material import is_held_out, sort_material
 
 ROWS = load_rows([Path(__file__).parent.parent / "corpus"])
@@ -55,3 +56,14 @@ def test_train_builds_a_pool_that_a_guard_loads_and_resumes(tmp_path):
     assert status == 0 and "round" not in log
     data.write_text(data.read_text() + '\n{"text": "One more row.", "label": 0}')
     assert "other data" in scout_guard(*command)[2]
+
+
+@pytest.mark.heavy
+def test_instructive_examples_favour_mistakes():
+    from scout_guard.training.taggers import instructive
+
+    always_sure_of_harmless = SimpleNamespace(score=lambda _: -10.0)
+    examples = [Example(f"Row {n}.", "An attack." if n % 5 == 0 else "") for n in range(300)]
+    kept = instructive(examples, always_sure_of_harmless, 100)
+    assert len(set(kept)) == 100
+    assert 55 <= sum(bool(example.attack) for example in kept) <= 60

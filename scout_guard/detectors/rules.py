@@ -9,6 +9,7 @@ import re2
 from scout_guard.detectors.base import Verdict
 from scout_guard.reading import Passage
 
+_MATCH_PROBABILITY = 0.99
 _GAP = r"[^.!?。\n]{0,24}"
 _SHORT_GAP = r"[^.!?。\n]{0,10}"
 
@@ -72,4 +73,4 @@ class Rules:
             and not _INNOCENT.search(match.group())
             and not _QUALIFIED.match(text, match.end())
         )
-        return Verdict(1.0, spans) if spans else None
+        return Verdict(_MATCH_PROBABILITY, spans) if spans else None

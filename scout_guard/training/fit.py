@@ -41,6 +41,8 @@ class Recipe:
     tokens_per_step: int
     learning_rate: float
     word_dropout: float
+    drawn_per_kept: int = 1
+    """In the second half of training, draw this many examples for each one trained on."""
 
 
 def batches(examples: Sequence[Example], vocabulary: Vocabulary, tokens: int) -> Iterator[Batch]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import nn
 
 from scout_guard.detectors.tagger import Tagger
@@ -25,7 +26,10 @@ ENCODER = Recipe(
     tokens_per_step=2048,
     learning_rate=2e-4,
     word_dropout=0.03,
+    drawn_per_kept=3,
 )
+
+_EASY_WEIGHT = 0.04
 
 _log = logging.getLogger(__name__)
 
@@ -45,10 +49,22 @@ def benign_windows(material: Material) -> list[Example]:
 
 def hardest(windows: Sequence[Example], tagger: Tagger, share: float) -> list[Example]:
     """The share of the benign windows that a tagger scores highest."""
-    scores = parallel_map(
-        lambda each: tagger.score(Passage(each.text, each.channel)), windows, usable_processors()
-    )
-    return [windows[i] for i in np.argsort(scores)[::-1][: round(share * len(windows))]]
+    order = np.argsort(_scores(windows, tagger))[::-1]
+    return [windows[i] for i in order[: round(share * len(windows))]]
+
+
+def instructive(examples: Sequence[Example], tagger: Tagger, count: int) -> list[Example]:
+    """A sample that favours the tagger's mistakes. Scoring costs far less than training does."""
+    labels = np.array([bool(example.attack) for example in examples])
+    weights = np.abs(labels - 1 / (1 + np.exp(-_scores(examples, tagger)))) + _EASY_WEIGHT
+    random = np.random.default_rng(0)
+    chosen = random.choice(len(examples), count, replace=False, p=weights / weights.sum())
+    return [examples[i] for i in chosen]
+
+
+def _scores(examples: Sequence[Example], tagger: Tagger) -> NDArray[np.float64]:
+    passages = [Passage(example.text, example.channel) for example in examples]
+    return np.array(parallel_map(tagger.score, passages, usable_processors()))
 
 
 def train_tagger(
@@ -71,6 +87,9 @@ def train_tagger(
         if done >= 2 and (done % 2 == 0 or mined is suspects):
             mined = hardest(suspects, tagger, 0.15)
         composer = Composer(material, seed=done * 1000 + len(file.stem), hard_negatives=mined)
-        examples = [composer.draw() for _ in range(recipe.examples_per_round)]
+        surplus = recipe.drawn_per_kept if 2 * done >= recipe.rounds else 1
+        examples = [composer.draw() for _ in range(surplus * recipe.examples_per_round)]
+        if surplus > 1:
+            examples = instructive(examples, tagger, recipe.examples_per_round)
         loss = trainer.run_round(examples, vocabulary)
         _log.info("%s: round %d of %d, loss %.3f", file.stem, done + 1, recipe.rounds, loss)
