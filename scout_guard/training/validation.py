@@ -17,8 +17,8 @@ from scout_guard.threads import parallel_map, usable_processors
 from scout_guard.training.compose import Composer
 from scout_guard.training.material import sort_material
 
-FALSE_ALARMS = 0.01
-"""The share of real benign validation documents that a tagger may flag."""
+FALSE_ALARMS = 0.02
+"""The share of real benign validation documents that a tagger may flag. Their vote flags half."""
 CATCHES_KEPT = 0.99
 """The share of the encoder's catches that must survive skipping."""
 
