@@ -23,6 +23,8 @@ SMOOTHING = 8
 
 _IS_USER = {"data": np.zeros(1, np.float32), "user": np.ones(1, np.float32)}
 _SPANS_FROM = 0.05
+_CUT_FROM = -1.0
+"""In a flagged passage, a sentence that scores this much is cut too."""
 _MAX_TOKENS = 512
 
 
@@ -32,6 +34,8 @@ class Calibration:
 
     slope: float = 1.0
     intercept: float = 0.0
+    non_latin: float = 0.0
+    """Taken off the logits of tokens in other scripts, where harmless text scores higher."""
 
     def probability(self, score: float) -> float:
         return 0.5 + 0.5 * math.tanh((self.slope * score + self.intercept) / 2)
@@ -80,10 +84,12 @@ class Tagger:
             raise ValueError("the passage is longer than a window")
         inputs = {"ids": ids[None], "is_user": _IS_USER[passage.channel]}
         logits: NDArray[np.float32] = self._session.run(None, inputs)[0][0]
+        if not passage.text.isascii():
+            logits[self._vocabulary.is_non_latin[ids]] -= self._calibration.non_latin
         return logits
 
     def _spans(self, text: str, logits: NDArray[np.float32], peak: float) -> tuple[Span, ...]:
-        """The sentences that score near the peak, or that are likelier injected than not."""
+        """The sentences that score near the peak, or that may well be injected."""
         spans, scores, token = [], [], 1
         for start, end in sentences(text):
             count = len(self._vocabulary.split(text[start:end]))
@@ -91,7 +97,7 @@ class Tagger:
                 spans.append((start, end))
                 scores.append(_peak(own))
             token += count
-        bar = min(0.0, peak - 1, max(scores, default=0))
+        bar = min(_CUT_FROM, peak - 1, max(scores, default=0))
         return tuple(span for span, score in zip(spans, scores, strict=True) if score >= bar)
 
 

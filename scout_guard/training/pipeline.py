@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 
 from scout_guard.datasets import Row
 from scout_guard.detectors.shipped import DATA, MODEL_FILES, Models, checksum
-from scout_guard.detectors.tagger import Tagger
+from scout_guard.detectors.tagger import Calibration, Tagger
 from scout_guard.errors import ConfigurationError
 from scout_guard.fingerprints.atlas import load_atlas, take_fingerprint
 from scout_guard.fingerprints.bundled import BundledStore
@@ -23,7 +23,12 @@ from scout_guard.training.material import is_held_out, is_reliable, sort_materia
 from scout_guard.training.networks import Encoder, Sketch
 from scout_guard.training.structure import train_structure
 from scout_guard.training.taggers import ENCODER, SKETCH, benign_windows, hardest, train_tagger
-from scout_guard.training.validation import Scores, skipping_bound, validation_rows
+from scout_guard.training.validation import (
+    NON_LATIN_HANDICAP,
+    Scores,
+    skipping_bound,
+    validation_rows,
+)
 from scout_guard.training.vocabulary import build_vocabulary
 
 _log = logging.getLogger(__name__)
@@ -74,8 +79,9 @@ def publish(work: Path, validation: Sequence[Row], out: Path) -> None:
     """Calibrate the trained models, and write them with their manifest and fingerprints."""
     _log.info("calibrating on %d held-out rows", len(validation))
     vocabulary = Vocabulary(work / "tokenizer.json")
+    unscaled = Calibration(non_latin=NON_LATIN_HANDICAP)
     scores = {
-        name: Scores.of(Tagger(work / f"{name}.onnx", vocabulary), validation)
+        name: Scores.of(Tagger(work / f"{name}.onnx", vocabulary, unscaled), validation)
         for name in ("sketch", "encoder")
     }
     manifest = {

@@ -21,6 +21,8 @@ FALSE_ALARMS = 0.02
 """The share of real benign validation documents that a tagger may flag. Their vote flags half."""
 CATCHES_KEPT = 0.99
 """The share of the encoder's catches that must survive skipping."""
+NON_LATIN_HANDICAP = 1.25
+"""Brings false alarms on validation rows in other scripts down to about those in Latin."""
 
 _ROWS_PER_SOURCE = 120
 _MAX_CHARACTERS = 6000
@@ -97,7 +99,7 @@ class Scores:
         is_real = np.array([row.dataset == _REAL for row in self.rows])
         benign = peaks[~labels & is_real] if (~labels & is_real).any() else peaks[~labels]
         boundary = float(np.quantile(benign, 1 - FALSE_ALARMS))
-        return Calibration(round(slope, 4), round(-slope * boundary, 4))
+        return Calibration(round(slope, 4), round(-slope * boundary, 4), NON_LATIN_HANDICAP)
 
 
 def skipping_bound(sketch: Scores, encoder: Scores) -> float:
