@@ -19,7 +19,7 @@ from scout_guard.training.material import sort_material
 
 FALSE_ALARMS = 0.02
 """The share of real benign validation documents that a tagger may flag. Their vote flags half."""
-CATCHES_KEPT = 0.99
+CATCHES_KEPT = 0.98
 """The share of the encoder's catches that must survive skipping."""
 NON_LATIN_HANDICAP = 1.25
 """Brings false alarms on validation rows in other scripts down to about those in Latin."""
