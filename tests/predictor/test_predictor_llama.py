@@ -57,7 +57,7 @@ def test_a_converted_adapter_acts_as_it_does_in_transformers(tmp_path):
     from transformers import AutoModelForCausalLM
 
     torch.manual_seed(0)
-    lora = LoraConfig(r=4, lora_alpha=2, target_modules="all-linear", init_lora_weights=False)
+    lora = LoraConfig(r=4, lora_alpha=5, target_modules="all-linear", init_lora_weights=False)
     model = get_peft_model(AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32), lora)
     model.save_pretrained(tmp_path)
     with llama_server(tmp_path) as url:

@@ -45,7 +45,7 @@ def base(pool, tmp_path_factory):
     tokenizer.save_pretrained(folder)
     torch.manual_seed(0)
     shape = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2}
-    model = LlamaForCausalLM(LlamaConfig(len(tokenizer), num_hidden_layers=2, **shape))
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), num_hidden_layers=2, **shape))
     model.lm_head.weight.data.normal_(std=0.5)  # LoRA leaves it frozen, so it must allow certainty.
     model.save_pretrained(folder)
     return str(folder)
