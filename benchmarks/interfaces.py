@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import html
 import json
+import logging
 import random
 import statistics
 import subprocess
@@ -93,22 +94,24 @@ def median_ms(call, texts):
 
 
 def main(data, defender):
+    logging.getLogger("scout_guard").setLevel(logging.ERROR)
     guard, table = Guard(cache_size=0), {}
     worker = [defender, Path(__file__).with_name("defender_worker.py")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
-        TestClient(create_app(guard, limits=Limits(max_batch=1000))) as client,
+        TestClient(create_app(guard, limits=Limits(batch=1000))) as client,
         asyncio.Runner() as loop,
         subprocess.Popen(worker, **pipes) if defender else nullcontext() as peer,
     ):
         inputs = workloads(data)
-        for texts in inputs.values():
+        for workload, texts in inputs.items():
             with tempfile.TemporaryDirectory() as folder:
                 for index, text in enumerate(texts):
                     Path(folder, f"{index}.txt").write_text(text, errors="replace")
                 for name, call in interfaces(guard, client, loop, folder, peer).items():
                     call(["Warm up."]) if name != "command" else None
                     table.setdefault(name, []).append(f"{median_ms(call, texts):,.1f}")
+                    print(f"{workload}, {name}: {table[name][-1]} ms", file=sys.stderr)
     print(f"| ms | {' | '.join(inputs)} |\n|---|{'--:|' * len(inputs)}")
     for name, cells in table.items():
         print(f"| {name} | {' | '.join(cells)} |")
