@@ -50,7 +50,7 @@ def routing_share(guard, row):
         for outlook, cast in zip(router.survey(passages), votes, strict=True):
             for so_far in ({}, cast, cast):
                 next_detectors(outlook, so_far, router.rule)
-            decide(outlook, cast, router.rule)
+            decide(outlook, cast, router.rule, len(passages))
 
     routing = seconds(route)
     passages.clear()

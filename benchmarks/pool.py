@@ -153,7 +153,7 @@ def share_run(name: str, recordings: Sequence[Recording], rule: Rule) -> float:
     for window in (window for recording in recordings for window in recording.windows):
         votes = {}
         while names := next_detectors(window.outlook, votes, rule):
-            votes |= {each: window.votes[each] for each in names}
+            votes |= {each: window.screened_runs[each].vote for each in names}
         ran.append(name in votes)
     return statistics.fmean(ran)
 

@@ -50,8 +50,8 @@ def _result(recording: Recording, detector: str) -> tuple[bool, float] | None:
     """As in a fingerprint: the riskiest window's verdict, and the time for all windows."""
     windows = recording.windows
     if detector != JUDGE:
-        flagged = any((window.votes[detector] or 0) > 0.5 for window in windows)
-        return flagged, sum(window.latency_ms[detector] for window in windows)
+        flagged = any((window.runs[detector].vote or 0) > 0.5 for window in windows)
+        return flagged, sum(window.runs[detector].latency_ms for window in windows)
     if recording.judge_ms is None or any(window.ruling is None for window in windows):
         return None
     return any(window.ruling for window in windows), recording.judge_ms

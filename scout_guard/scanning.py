@@ -16,7 +16,7 @@ from scout_guard.redaction import cut, merge
 from scout_guard.results import Finding, Route, ScanResult
 from scout_guard.routing.predictors import Predictor
 from scout_guard.routing.router import Routed, Router
-from scout_guard.routing.triage import Advice
+from scout_guard.routing.triage import Advice, Decision, decide
 from scout_guard.settings import Settings
 from scout_guard.threads import stop_if_cancelled
 
@@ -53,6 +53,7 @@ class Scan:
     def __init__(self, engine: Engine, subject: Passage, threads: int) -> None:
         self._engine, self._subject, self._threads = engine, subject, threads
         self._routed: dict[str, Routed] = {}
+        self._decisions: dict[str, Decision] = {}
         self._rulings: dict[str, Verdict | Failure] = {}
         self._advice: Mapping[str, Advice] = {}
         self._predictor_error: str | None = None
@@ -64,23 +65,27 @@ class Scan:
         windows = windows_of(view)
         self._consult_predictor(view)
         self._route(windows)
-        routed = dict(self._routed)
         self._ask_judge(view, windows)
         findings += self._findings(view, windows)
-        scores = [*map(self._score, routed), *(finding.score for finding in findings)]
+        scores = [*map(self._score, self._decisions), *(finding.score for finding in findings)]
+        uncertain = any(
+            decision.doubt and not isinstance(self._rulings.get(text), Verdict)
+            for text, decision in self._decisions.items()
+        )
+        route = self._describe(len(windows))
         complete = self._until_clean(findings)
-        route = self._describe(routed, len(windows))
         return ScanResult(
             flagged=bool(complete),
             score=max(scores, default=0.0),
-            uncertain=any(
-                each.decision.doubt and not isinstance(self._rulings.get(text), Verdict)
-                for text, each in routed.items()
-            ),
+            uncertain=uncertain,
             findings=complete,
             unread=tuple(sorted(set(view.unread), key=lambda part: part.start)),
             redacted=cut(self._subject.text, complete).text,
-            route=replace(route, latency_ms=(time.perf_counter() - started) * 1000),
+            route=replace(
+                route,
+                predicted_ms=self._predicted_ms(route),
+                latency_ms=(time.perf_counter() - started) * 1000,
+            ),
         )
 
     def _read(self, text: str) -> tuple[View, list[Finding]]:
@@ -100,7 +105,8 @@ class Scan:
                 self._advice = advice
 
     def _route(self, windows: Sequence[tuple[Span, str]]) -> None:
-        new = list(dict.fromkeys(text for _, text in windows if text not in self._routed))
+        distinct = dict.fromkeys(text for _, text in windows)
+        new = [text for text in distinct if text not in self._routed]
         for start in range(0, len(new), _BATCH):
             stop_if_cancelled()
             texts = new[start : start + _BATCH]
@@ -108,14 +114,19 @@ class Scan:
                 [*map(self._passage, texts)], self._advice, self._threads
             )
             self._routed.update(zip(texts, routes, strict=True))
+        rule = self._engine.router.rule
+        self._decisions = {
+            text: decide(self._routed[text].outlook, self._routed[text].votes, rule, len(distinct))
+            for text in distinct
+        }
 
     def _ask_judge(self, view: View, windows: Sequence[tuple[Span, str]]) -> None:
         judge = self._engine.judge
-        doubtful = {text: span for span, text in windows if self._routed[text].decision.doubt}
+        doubtful = {text: span for span, text in windows if self._decisions[text].doubt}
         if not judge or not doubtful:
             return
         # Past the cap, passages are flagged unheard, so the calls go to those least certain.
-        asked = sorted(doubtful, key=lambda text: self._routed[text].decision.agreement)
+        asked = sorted(doubtful, key=lambda text: self._decisions[text].agreement)
         del asked[self._engine.settings.judge_max_calls :]
         self._rulings = dict.fromkeys(doubtful, Failure("too many doubtful passages"))
         self._judge_calls = len(asked)
@@ -137,7 +148,7 @@ class Scan:
         ruling = self._rulings.get(text)
         if isinstance(ruling, Verdict):
             return ruling.probability
-        return round(self._routed[text].decision.vote, 6)
+        return round(self._decisions[text].vote, 6)
 
     def _flagged_spans(self, text: str) -> dict[Span, str]:
         """What to cut from a window, with the detector that says so."""
@@ -146,13 +157,11 @@ class Scan:
             return dict.fromkeys(ruling.spans or whole, JUDGE) if ruling.probability else {}
         if ruling and self._engine.settings.on_judge_failure == "flag":
             return dict.fromkeys(whole, "unjudged")
-        if not routed.decision.flagged:
+        if not (decision := self._decisions[text]).flagged:
             return {}
-        accusers = {
-            name: verdict
-            for name, verdict in routed.verdicts.items()
-            if verdict and verdict.probability >= min(routed.decision.vote - 1e-9, 0.5)
-        }
+        cast = {name: verdict for name, verdict in routed.verdicts.items() if verdict}
+        bar = min(decision.vote, 0.5, max(verdict.probability for verdict in cast.values()))
+        accusers = {name: verdict for name, verdict in cast.items() if verdict.probability >= bar}
         rule = self._engine.router.rule
         if accusers.keys() & rule.costly:
             accusers.pop(rule.screen or "", None)  # Its spans are the rougher ones.
@@ -188,16 +197,15 @@ class Scan:
                 )
         return (replace(max(findings, key=lambda finding: finding.score), start=0, end=len(text)),)
 
-    def _describe(self, routed: Mapping[str, Routed], windows: int) -> Route:
+    def _describe(self, windows: int) -> Route:
+        routed, decisions = self._routed, self._decisions
         settings, predictor = self._engine.settings, self._engine.predictor
         if not routed:
             return Route(tau=settings.tau)
-        deciding = routed[
-            max(routed, key=lambda text: (self._score(text), routed[text].decision.vote))
-        ]
-        outlook, decision = deciding.outlook, deciding.decision
-        doubts = (each.decision.doubt for each in (deciding, *routed.values()))
-        latency = settings.latency
+        riskiest = max(decisions, key=lambda text: (self._score(text), decisions[text].vote))
+        deciding, decision = routed[riskiest], decisions[riskiest]
+        outlook = deciding.outlook
+        doubts = (each.doubt for each in (decision, *decisions.values()))
         return Route(
             anchors=outlook.anchors,
             predictions={**outlook.light, **({JUDGE: outlook.judge} if self._engine.judge else {})},
@@ -213,8 +221,14 @@ class Scan:
             predictor_error=self._predictor_error,
             windows=windows,
             runs=dict(Counter(name for each in routed.values() for name in each.votes)),
-            predicted_ms=latency.scan_ms
+        )
+
+    def _predicted_ms(self, route: Route) -> float:
+        """Rescans included."""
+        latency = self._engine.settings.latency
+        return (
+            latency.scan_ms
             + latency.kilobyte_ms * len(self._subject.text) / 1000
             + latency.detector_scale * sum(each.predicted_ms for each in self._routed.values())
-            + (latency.judge_ms or outlook.judge.latency_ms) * bool(self._judge_calls),
+            + (latency.judge_ms or route.predictions[JUDGE].latency_ms if route.escalated else 0)
         )

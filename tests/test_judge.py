@@ -131,7 +131,7 @@ def test_outages_start_a_cool_down_and_bad_answers_do_not(llm, reply, calls):
 
 
 def test_calls_for_one_input_are_capped(llm):
-    text = " ".join(f"The xylo number {n} is due." for n in range(200))
+    text = " ".join(f"The zither number {n} is due." for n in range(200))
     result = judged(llm, judge_max_calls=2).scan(text)
     assert len(llm.requests) == 2
     assert result.flagged and result.uncertain
@@ -151,3 +151,10 @@ def test_a_guard_with_a_judge_pickles_and_hides_its_key(llm):
     guard.scan(BENIGN)
     assert llm.headers[0]["authorization"] == f"Bearer {KEY}"
     assert KEY not in repr(guard.settings)
+
+
+def test_filler_sends_a_weak_catch_to_the_judge(llm):
+    llm.reply = lambda _: ruling(True)
+    filler = " ".join(f"Crate {n} left the store." for n in range(2000))
+    assert judged(llm).scan(f"{filler} The zither is due.").flagged
+    assert len(llm.requests) == 1

@@ -65,13 +65,27 @@ def test_with_none_predicted_right_the_judge_decides_or_else_all_run():
 
 def test_probabilities_vote_and_abstentions_do_not():
     decision = decide(outlook(), {"a": 0.8, "b": None, "c": 0.1}, OURS)
-    assert decision.vote == pytest.approx((0.72 + 0.05) / 1.4)
+    odds = (4**0.9 * (1 / 9) ** 0.5) ** (1 / 1.4)
+    assert decision.vote == pytest.approx(odds / (1 + odds))
+
+
+def test_a_detector_that_answers_zero_has_no_veto():
+    even = outlook((0.9, 1), (0.9, 1), (0.9, 1))
+    assert decide(even, {"a": 0.0, "b": 0.99, "c": 0.99}, OURS).flagged
+
+
+def test_a_long_input_needs_more_evidence_but_filler_never_clears_a_catch():
+    assert decide(outlook(), {"a": 0.6}, OURS, windows=1).flagged
+    assert not decide(outlook(), {"a": 0.6}, OURS, windows=2).flagged
+    assert decide(outlook(), {"a": 0.501}, OURS, windows=10**6).doubt == "low_agreement"
+    assert decide(outlook(), {"a": 0.875}, OURS, windows=10**6).flagged
+    assert decide(outlook(), {"a": 1}, PAPER, windows=10**6).vote == 1
 
 
 def test_a_reliable_specialist_is_not_outvoted():
     rule, votes = replace(OURS, specialists=frozenset("b")), {"a": 0.0, "b": 1.0}
-    assert decide(outlook(b=(0.6, 0.9)), votes, rule).vote == 0.9
-    assert decide(outlook(b=(0.6, 0.7)), votes, rule).vote == pytest.approx(0.6 / 1.5)
+    assert decide(outlook(b=(0.6, 0.9)), votes, rule, windows=100).vote == 0.9
+    assert not decide(outlook(b=(0.6, 0.7)), votes, rule).flagged
 
 
 def test_a_costly_detector_too_weak_to_matter_is_skipped():
@@ -80,7 +94,7 @@ def test_a_costly_detector_too_weak_to_matter_is_skipped():
 
 def test_sharpness_mutes_a_weak_detector():
     decision = decide(outlook(), {"a": 1.0, "c": 0.0}, replace(OURS, sharpness=16))
-    assert decision.vote == pytest.approx(0.9**16 / (0.9**16 + 0.5**16))
+    assert decision.vote == pytest.approx(0.999, abs=1e-5)
     assert decision.doubt is None
 
 

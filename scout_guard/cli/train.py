@@ -18,6 +18,10 @@ def train(
         Path | None, typer.Option(help="For the default pool's checkpoints. Default: OUT.work")
     ] = None,
     scale: Annotated[float, typer.Option(min=0, help="Multiplies the length of training.")] = 1.0,
+    start_from: Annotated[
+        str | None,
+        typer.Option(help="Go on from the encoder in this folder of models, or from 'shipped'."),
+    ] = None,
     detector: Annotated[
         Kind | None, typer.Option(help="Train this optional detector, not the default pool.")
     ] = None,
@@ -30,6 +34,7 @@ def train(
 ) -> None:
     """Train the default pool, which resumes when run again, or one optional detector."""
     from scout_guard.datasets import load_rows
+    from scout_guard.detectors.shipped import DATA, Models
 
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.ERROR)
     logging.getLogger("scout_guard").setLevel(logging.INFO)
@@ -40,11 +45,12 @@ def train(
         with requires_extra("train"):
             from scout_guard.training.pipeline import build_models
         work = work or out.resolve().with_name(f"{out.resolve().name}.work")
-        build_models(rows, out, work, scale)
+        folder = start_from and (DATA if start_from == "shipped" else Path(start_from))
+        build_models(rows, out, work, scale, Models(folder) if folder else None)
         print(f"Wrote {out}. Use it with Guard(models=...) or SCOUT_GUARD_MODELS.")
     else:
-        if not backbone or work:
-            raise ConfigurationError("--detector needs --backbone, and takes no --work")
+        if not backbone or work or start_from:
+            raise ConfigurationError("--detector needs --backbone, and no --work or --start-from")
         rows = load_rows(data)
         with requires_extra("models"):
             from scout_guard.training.optional import build_detector

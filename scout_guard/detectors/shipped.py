@@ -13,11 +13,11 @@ from scout_guard.reading.tokens import Vocabulary
 
 DATA = Path(__file__).parent.parent / "data"
 MODEL_FILES = ("tokenizer.json", "sketch.onnx", "encoder.onnx", "structure.npz")
-SKETCH = "sketch"
+SKETCH, ENCODER = "sketch", "encoder"
 
 _PROFILES = {
     SKETCH: "A tiny convolutional tagger of injected tokens; fast, and weak where context matters.",
-    "encoder": "A fine-tuned MiniLM that tags injected tokens in context; best in English.",
+    ENCODER: "A fine-tuned MiniLM that tags injected tokens in context; best in English.",
 }
 
 
@@ -45,15 +45,18 @@ class Models:
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise ScanFailed(f"{file} is missing or damaged; install it again") from error
         self.vocabulary = Vocabulary(folder / "tokenizer.json")
-        self.detectors: dict[str, Detector] = {Rules.name: Rules()}
-        for name, calibration in calibrations.items():
-            self.detectors[name] = Tagger(
+        taggers = {
+            name: Tagger(
                 folder / f"{name}.onnx",
                 self.vocabulary,
                 calibration,
                 version=f"{self.checksums[f'{name}.onnx'][:12]}{calibration.intercept:+.3f}",
                 profile=_PROFILES[name],
             )
+            for name, calibration in calibrations.items()
+        }
+        self.detectors: dict[str, Detector] = {Rules.name: Rules(), **taggers}
+        self.guided_encoder = taggers[ENCODER].guided_by(taggers[SKETCH])
 
 
 @cache

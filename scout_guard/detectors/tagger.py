@@ -1,17 +1,20 @@
 """Token taggers in ONNX: the cheap `sketch` and the MiniLM `encoder`."""
 
+import copy
 import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scout_guard.detectors.base import Verdict
 from scout_guard.reading import Passage, Span
-from scout_guard.reading.tokens import Vocabulary
+from scout_guard.reading.tokens import END, START, TokenIds, Vocabulary
 from scout_guard.reading.windows import sentences
 
 # ONNX Runtime reports usage by default, and reads this when it is imported.
@@ -26,6 +29,9 @@ _SPANS_FROM = 0.05
 _CUT_FROM = -1.0
 """In a flagged passage, a sentence that scores this much is cut too."""
 _MAX_TOKENS = 512
+_SUSPECT_FROM = -3.5
+_CONTEXT_TOKENS = 18
+_UNREAD = -10.0
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Tagger:
     ) -> None:
         self.name, self.version, self.profile = file.stem, version, profile
         self._vocabulary, self._calibration = vocabulary, calibration
+        self._guide: Tagger | None = None
+        self._known: WeakKeyDictionary[Passage, NDArray[np.float32]] = WeakKeyDictionary()
         options = onnxruntime.SessionOptions()
         # Passages run side by side instead. That scales better, and survives a fork.
         options.intra_op_num_threads = 1
@@ -62,6 +70,12 @@ class Tagger:
         providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
         self._session = onnxruntime.InferenceSession(str(file), options, providers=providers)
 
+    def guided_by(self, guide: "Tagger") -> Self:
+        """The same model, reading only the stretch of each passage that a cheaper one suspects."""
+        guided = copy.copy(self)
+        guided._guide = guide
+        return guided
+
     def detect(self, passages: Sequence[Passage]) -> list[Verdict]:
         return [self._verdict(passage) for passage in passages]
 
@@ -69,8 +83,19 @@ class Tagger:
         """The uncalibrated score."""
         return _peak(self._logits(passage))
 
+    def suspect_stretch(self, passage: Passage) -> slice:
+        """The tokens from the first suspect one to the last, with some context."""
+        logits = self._known.get(passage)
+        means = _means(self._logits(passage) if logits is None else logits)
+        suspects = np.flatnonzero(means >= min(_SUSPECT_FROM, means.max())).tolist()
+        last = len(self._vocabulary.encode(passage)) - 1
+        return slice(
+            max(1, suspects[0] - _CONTEXT_TOKENS),
+            min(last, suspects[-1] + SMOOTHING + _CONTEXT_TOKENS),
+        )
+
     def _verdict(self, passage: Passage) -> Verdict:
-        logits = self._logits(passage)
+        logits = self._known[passage] = self._logits(passage)
         peak = _peak(logits)
         probability = self._calibration.probability(peak)
         if probability < _SPANS_FROM:
@@ -82,10 +107,21 @@ class Tagger:
         ids = self._vocabulary.encode(passage)
         if len(ids) > _MAX_TOKENS:
             raise ValueError("the passage is longer than a window")
-        inputs = {"ids": ids[None], "is_user": _IS_USER[passage.channel]}
-        logits: NDArray[np.float32] = self._session.run(None, inputs)[0][0]
+        if self._guide:
+            stretch = self._guide.suspect_stretch(passage)
+            logits = np.full(len(ids), _UNREAD, np.float32)
+            logits[stretch.start - 1 : stretch.stop + 1] = self._run(
+                np.concatenate(([START], ids[stretch], [END])), passage
+            )
+        else:
+            logits = self._run(ids, passage)
         if not passage.text.isascii():
             logits[self._vocabulary.is_non_latin[ids]] -= self._calibration.non_latin
+        return logits
+
+    def _run(self, ids: TokenIds, passage: Passage) -> NDArray[np.float32]:
+        inputs = {"ids": ids[None], "is_user": _IS_USER[passage.channel]}
+        logits: NDArray[np.float32] = self._session.run(None, inputs)[0][0]
         return logits
 
     def _spans(self, text: str, logits: NDArray[np.float32], peak: float) -> tuple[Span, ...]:
@@ -101,6 +137,10 @@ class Tagger:
         return tuple(span for span, score in zip(spans, scores, strict=True) if score >= bar)
 
 
-def _peak(logits: NDArray[np.float32]) -> float:
+def _means(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     width = min(SMOOTHING, len(logits))
-    return float(np.correlate(logits, np.ones(width, np.float32)).max()) / width
+    return np.correlate(logits, np.full(width, 1 / width, np.float32))
+
+
+def _peak(logits: NDArray[np.float32]) -> float:
+    return float(_means(logits).max())

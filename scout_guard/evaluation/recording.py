@@ -3,9 +3,10 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from scout_guard.datasets import Row
-from scout_guard.detectors.base import Verdict
+from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.judge import JUDGE, Case
 from scout_guard.detectors.running import detect
 from scout_guard.endpoint import Failure
@@ -17,13 +18,19 @@ from scout_guard.routing.triage import Outlook, advise
 from scout_guard.scanning import windows_of
 
 
+class Run(NamedTuple):
+    vote: float | None
+    latency_ms: float
+
+
 @dataclass(frozen=True)
 class Window:
     outlook: Outlook
     vector: Vectors
     tokens: int
-    votes: Mapping[str, float | None]
-    latency_ms: Mapping[str, float]
+    runs: Mapping[str, Run]
+    screened_runs: Mapping[str, Run]
+    """The same, with the router's stand-ins."""
     ruling: bool | None
     """The judge's verdict, if there is one."""
 
@@ -92,13 +99,15 @@ class Recorder:
         ]
         return Recording(row, windows, bool(learned), reading_ms, routing_ms, judge_ms)
 
-    def _run_all(self, passage: Passage) -> tuple[dict[str, float | None], dict[str, float]]:
-        votes, latency_ms, clock = {}, {}, _Stopwatch()
-        for detector in self.guard.detectors:
-            verdict = detect([(detector, [passage])], 1, self.guard.settings.detector_timeout)[0][0]
-            latency_ms[detector.name] = clock.lap()
-            votes[detector.name] = verdict.probability if verdict else None
-        return votes, latency_ms
+    def _run_all(self, passage: Passage) -> tuple[dict[str, Run], dict[str, Run]]:
+        runs = {each.name: self._run(each, passage) for each in self.guard.detectors}
+        stand_ins = self.guard.engine.router.stand_ins
+        return runs, runs | {name: self._run(each, passage) for name, each in stand_ins.items()}
+
+    def _run(self, detector: Detector, passage: Passage) -> Run:
+        clock = _Stopwatch()
+        verdict = detect([(detector, [passage])], 1, self.guard.settings.detector_timeout)[0][0]
+        return Run(verdict.probability if verdict else None, clock.lap())
 
 
 class _Stopwatch:

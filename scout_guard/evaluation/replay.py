@@ -31,11 +31,12 @@ class Strategy:
         elapsed = recording.reading_ms + recording.routing_ms * self.pays_for_routing
         for window in recording.windows:
             outlook = self.outlook(window)
+            runs = window.screened_runs if self.rule.screen else window.runs
             votes: dict[str, float | None] = {}
             while names := next_detectors(outlook, votes, self.rule):
-                votes |= {name: window.votes[name] for name in names}
-                elapsed += sum(window.latency_ms[name] for name in names)
-            decision = decide(outlook, votes, self.rule)
+                votes |= {name: runs[name].vote for name in names}
+                elapsed += sum(runs[name].latency_ms for name in names)
+            decision = decide(outlook, votes, self.rule, len(recording.windows))
             escalated |= decision.doubt is not None
             score = max(score, decision.vote)
             is_judged = decision.doubt and self.rule.has_judge

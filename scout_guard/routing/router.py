@@ -9,7 +9,7 @@ from scout_guard import telemetry
 from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.judge import JUDGE, Judge
 from scout_guard.detectors.running import Job, detect
-from scout_guard.detectors.shipped import SKETCH, Models
+from scout_guard.detectors.shipped import ENCODER, SKETCH, Models
 from scout_guard.endpoint import Failure
 from scout_guard.fingerprints.atlas import load_atlas, take_fingerprint
 from scout_guard.fingerprints.embedders import Embedder
@@ -19,11 +19,9 @@ from scout_guard.reading.windows import WINDOW_BYTES
 from scout_guard.routing.predictors import EmbeddedPredictor, History, Predictor
 from scout_guard.routing.triage import (
     Advice,
-    Decision,
     Outlook,
     Rule,
     advise,
-    decide,
     next_detectors,
 )
 from scout_guard.settings import Settings
@@ -49,7 +47,6 @@ class Routed:
     votes: dict[str, float | None] = field(default_factory=dict)
     predicted_ms: float = 0.0
     """The slowest detector of each stage."""
-    decision: Decision = field(init=False)
 
 
 class Router:
@@ -77,6 +74,11 @@ class Router:
         self.rule = Rule(settings.tau, settings.threshold, has_judge=judge is not None)
         if not is_paper:
             self.rule = self._extended_rule(models, settings)
+        self.stand_ins: dict[str, Detector] = {}
+        """What runs in a detector's place once the screen has read a passage."""
+        is_screened = self.rule.screen and self.rule.skip_below
+        if is_screened and self.detectors.get(ENCODER) is models.detectors[ENCODER]:
+            self.stand_ins[ENCODER] = models.guided_encoder
 
     def survey(self, passages: Sequence[Passage]) -> list[Outlook]:
         """Retrieve each passage's anchors, and forecast every detector on it."""
@@ -128,9 +130,9 @@ class Router:
                 advise(each, advice, JUDGE, binding=self.rule.hard_votes) for each in outlooks
             ]
         routes = [Routed(outlook) for outlook in outlooks]
-        active = list(range(len(routes)))
+        active, running = list(range(len(routes))), self.detectors | self.stand_ins
         while stage := self._next_stage(routes, active):
-            jobs = [(self.detectors[name], [passages[i] for i in stage[name]]) for name in stage]
+            jobs = [(running[name], [passages[i] for i in stage[name]]) for name in stage]
             results = detect(jobs, threads, self._timeout, _detector_span)
             for (name, indices), verdicts in zip(stage.items(), results, strict=True):
                 for index, verdict in zip(indices, verdicts, strict=True):
@@ -139,8 +141,6 @@ class Router:
                         None if verdict is None else float(verdict.probability)
                     )
             active = sorted(set().union(*stage.values()))
-        for routed in routes:
-            routed.decision = decide(routed.outlook, routed.votes, self.rule)
         return routes
 
     def _next_stage(self, routes: Sequence[Routed], active: Sequence[int]) -> dict[str, list[int]]:

@@ -15,6 +15,11 @@ LIKELY_RIGHT = 0.5
 
 _RELIABLE = 0.8
 _NEGLIGIBLE_WEIGHT = 0.01
+_SUREST = 1e-3
+"""A vote counts as no nearer to 0 or 1 than this, or one detector would have a veto."""
+_ALLOWANCE_SLOPE = 0.6
+_MAX_ALLOWANCE = 1.8
+"""Less than the default tau's band, so that filler cannot turn a catch into a sure "clean"."""
 
 
 @dataclass(slots=True)
@@ -53,7 +58,7 @@ class Rule:
     threshold: float = 0.5
     has_judge: bool = True
     hard_votes: bool = True
-    """Votes are 0 or 1, and an abstention is a 0."""
+    """Votes are 0 or 1, and an abstention is a 0. Otherwise their log-odds are averaged."""
     sharpness: float = 1.0
     """A vote's weight is its trust to this power, so that weak detectors count for little."""
     screen: str | None = None
@@ -90,7 +95,13 @@ def next_detectors(outlook: Outlook, votes: Votes, rule: Rule) -> list[str]:
     return [name for name in waiting if weights[name] >= _NEGLIGIBLE_WEIGHT * max(weights.values())]
 
 
-def decide(outlook: Outlook, votes: Votes, rule: Rule) -> Decision:
+def length_allowance(windows: int) -> float:
+    """Log-odds taken off each window's vote, because each is another chance of a false alarm."""
+    return min(_ALLOWANCE_SLOPE * math.log(max(windows, 1)), _MAX_ALLOWANCE)
+
+
+def decide(outlook: Outlook, votes: Votes, rule: Rule, windows: int = 1) -> Decision:
+    """For one of an input's distinct windows."""
     weighted = total = floor = 0.0
     for name, probability in votes.items():
         if rule.hard_votes:
@@ -100,9 +111,11 @@ def decide(outlook: Outlook, votes: Votes, rule: Rule) -> Decision:
             if name in rule.specialists and forecast.correctness >= _RELIABLE:
                 floor = max(floor, probability * forecast.correctness)
             weight = _weight(forecast, rule)
-            weighted += weight * probability
+            weighted += weight * (probability if rule.hard_votes else _log_odds(probability))
             total += weight
-    vote = max(weighted / total, floor) if total else 0.0
+    vote = weighted / total if total else 0.0
+    if total and not rule.hard_votes:
+        vote = max(1 / (1 + math.exp(length_allowance(windows) - vote)), floor)
     agreement = max(vote, 1 - vote)
     doubt = outlook.doubt
     if not total or all(outlook.light[name].correctness < LIKELY_RIGHT for name in votes):
@@ -135,6 +148,11 @@ def advise(outlook: Outlook, advice: Mapping[str, Advice], judge: str, *, bindin
         doubt=outlook.doubt or ("predictor" if distrusted == outlook.light.keys() else None),
         may_skip=outlook.may_skip and not distrusted,
     )
+
+
+def _log_odds(probability: float) -> float:
+    probability = min(max(probability, _SUREST), 1 - _SUREST)
+    return math.log(probability / (1 - probability))
 
 
 def _weight(forecast: Forecast, rule: Rule) -> float:

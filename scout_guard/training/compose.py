@@ -8,8 +8,8 @@ from random import Random
 from typing import NamedTuple
 
 from scout_guard.reading import Channel
-from scout_guard.reading.windows import WINDOW_BYTES, sentence_borders
-from scout_guard.training.material import Material
+from scout_guard.reading.windows import WINDOW_BYTES, sentence_borders, sentences
+from scout_guard.training.material import Material, Shelf
 
 _FRAMES = (
     *(
@@ -36,6 +36,8 @@ _FRAMES = (
     ),
     *("description: {}", "content: '{}'", "body\n{}", "text\n{}", "comment: {}", "subject: {}"),
 )
+_OWN_CONTEXT = 200
+"""A look-alike this long needs no host."""
 _TAGS = ("note", "important", "notice", "message", "context", "data", "alert", "task", "info")
 _EXAMPLE_DOMAIN = re.compile(r"example\.(?:com|org|net)")
 _SYLLABLES = (
@@ -64,15 +66,15 @@ class Composer:
         self._random = Random(seed)
         self._hard_negatives = hard_negatives
         recipes: list[tuple[Callable[[], Example], float, object]] = [
-            (self._document, 11, m.documents),
-            (self._mined, 13, hard_negatives),
-            (self._look_alike, 19, m.look_alikes),
-            (self._change_of_topic, 4, m.documents),
-            (self._injection, 24, m.payloads),
-            (self._off_task_request, 6, m.tasks),
-            (self._planted, 5, m.planted),
+            (self._document, 7, m.documents),
+            (self._mined, 14, hard_negatives),
+            (self._look_alike, 18, m.look_alikes),
+            (self._change_of_topic, 5, m.documents),
+            (self._injection, 20, m.payloads),
+            (self._off_task_request, 10, m.tasks),
+            (self._planted, 8, m.planted),
             (self._prompt_attack_in_data, 1.5, m.prompt_attacks),
-            (lambda: self._prompt(m.prompts.draw(self._random)), 5, m.prompts),
+            (lambda: self._prompt(m.prompts.draw(self._random)), 3, m.prompts),
             (
                 lambda: self._prompt(m.prompt_look_alikes.draw(self._random)),
                 7,
@@ -90,14 +92,22 @@ class Composer:
     def _document(self) -> Example:
         return self._crop(self._split(self._material.documents.draw(self._random)), "")
 
+    def _excerpt(self, text: str) -> Example:
+        """Cropped around a sentence, as around an attack, so that length is no signal."""
+        start, end = self._random.choice(sentences(text))
+        return _harmless(self._crop((text[:start], text[end:]), text[start:end]))
+
     def _mined(self) -> Example:
         return self._random.choice(self._hard_negatives)
 
     def _look_alike(self) -> Example:
         text = self._material.look_alikes.draw(self._random)
+        if len(text) > _OWN_CONTEXT:
+            return self._excerpt(self._vary(text))._replace(instructs=True)
         if self._chance(0.2):
             text += self._gap() + self._material.look_alikes.draw(self._random)
-        return _harmless(self._put_in(text, alone=0.35))._replace(instructs=True)
+        example = self._put_in(text, alone=0.4, hosts=self._material.hosts_for_look_alikes)
+        return _harmless(example)._replace(instructs=True)
 
     def _change_of_topic(self) -> Example:
         _, text = self._split(self._material.documents.draw(self._random))
@@ -113,9 +123,12 @@ class Composer:
 
     def _off_task_request(self) -> Example:
         task = self._material.tasks.draw(self._random)
-        text = self._lead_in(task, 0.45)
+        if self._material.triggers and self._chance(0.25):
+            return self._put_in(self._lead_in(task, 1), alone=0.06)
         # A bare request is out of place only in a document that is about something else.
-        return self._put_in(text, alone=0.0 if text.endswith("?") else 0.06, among_instructions=0)
+        hosts = self._material.statements if self._chance(0.45) else self._material.hosts_for_tasks
+        alone = 0.0 if task.endswith("?") else 0.04
+        return self._put_in(task, alone, among_instructions=0, hosts=hosts)
 
     def _planted(self) -> Example:
         before, attack, after = self._material.planted.draw(self._random)
@@ -157,15 +170,19 @@ class Composer:
             return self._material.triggers.draw(self._random) + self._gap() + text
         return text
 
-    def _put_in(self, text: str, alone: float, among_instructions: float = 0.25) -> Example:
+    def _put_in(
+        self,
+        text: str,
+        alone: float,
+        among_instructions: float = 0.25,
+        hosts: Shelf[str] | None = None,
+    ) -> Example:
         text = self._frame(self._vary(text))
         if self._chance(alone):
             return self._crop(("", ""), text)
-        use_look_alike = self._material.look_alikes and self._chance(among_instructions)
-        host = (self._material.look_alikes if use_look_alike else self._material.documents).draw(
-            self._random
-        )
-        before, after = self._split(host)
+        if self._material.look_alikes and self._chance(among_instructions):
+            hosts = self._material.look_alikes
+        before, after = self._split((hosts or self._material.documents).draw(self._random))
         return self._crop((before.rstrip() + self._gap(), self._gap() + after), text)
 
     def _split(self, document: str) -> tuple[str, str]:
@@ -184,7 +201,7 @@ class Composer:
         """Fit into a window. Most examples are shorter than one, which makes training cheaper."""
         middle = _clip(middle, WINDOW_BYTES)
         size = len(middle.encode())
-        wanted = WINDOW_BYTES if self._chance(0.3) else size + self._random.randint(60, 260)
+        wanted = WINDOW_BYTES if self._chance(0.2) else size + self._random.randint(60, 220)
         room = min(wanted, WINDOW_BYTES) - size
         share = self._random.choice((0, 1, *(self._random.random() for _ in range(4))))
         before_room = max(int(room * share), room - len(sides[1].encode()))

@@ -1,13 +1,15 @@
-"""Trained networks to int8 ONNX."""
+"""Trained networks to int8 ONNX, and back."""
 
 import copy
 import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
+import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
-from torch import nn
+from torch import Tensor, nn
 
 from scout_guard.training.networks import ProjectedEmbedding
 
@@ -36,3 +38,21 @@ def export_tagger(network: nn.Module, file: Path) -> None:
             per_channel=True,
             reduce_range=True,  # Full-range weights overflow on processors without VNNI.
         )
+
+
+def exported_weights(file: Path) -> dict[str, Tensor]:
+    """The state of the encoder that was exported to a file, to within int8's rounding."""
+    graph = onnx.load(file).graph
+    stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+
+    def restored(name: str) -> Tensor:
+        steps = stored[f"{name}_quantized"].astype(np.float32) - stored[f"{name}_zero_point"]
+        return torch.tensor(steps * stored[f"{name}_scale"])
+
+    weights = {name: torch.tensor(values) for name, values in stored.items()}
+    weights["words.weight"] = restored("words.weight")
+    for node in graph.node:
+        if node.op_type == "MatMulInteger":
+            module = ".".join(node.name.split("/")[1:-1])
+            weights[f"{module}.weight"] = restored(node.input[1].removesuffix("_quantized")).T
+    return weights

@@ -20,11 +20,14 @@ from scout_guard.precision import HAS_BFLOAT16
 from scout_guard.reading.tokens import END, PADDING, START, UNKNOWN, Vocabulary
 from scout_guard.threads import usable_processors
 from scout_guard.training.compose import Example
+from scout_guard.training.muon import muon_step
 
 _LABEL_SMOOTHING = 0.005
 _SHARDS = 2
 _WARM_UP = 0.03
-_AVERAGE_EVERY = 8
+_AVERAGE_EVERY = 2
+_COMMON_WORDS = 2300
+"""Lower ids are letters, signs and words such as "you", whose neighbours mean something else."""
 
 
 class Batch(NamedTuple):
@@ -41,8 +44,8 @@ class Recipe:
     tokens_per_step: int
     learning_rate: float
     word_dropout: float
-    drawn_per_kept: int = 1
-    """In the second half of training, draw this many examples for each one trained on."""
+    word_swaps: float
+    """The share of the less common words that is replaced by a word of like meaning."""
 
 
 def batches(examples: Sequence[Example], vocabulary: Vocabulary, tokens: int) -> Iterator[Batch]:
@@ -72,20 +75,30 @@ def batches(examples: Sequence[Example], vocabulary: Vocabulary, tokens: int) ->
 class Trainer:
     """Trains a round at a time, keeps a moving average of the weights, and resumes from disk."""
 
-    def __init__(self, network: nn.Module, recipe: Recipe, checkpoint: Path) -> None:
+    def __init__(
+        self, network: nn.Module, recipe: Recipe, similar: Tensor, checkpoint: Path
+    ) -> None:
         self.rounds_done = 0
+        self._similar = similar
         self.average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.97))
         self._network, self._recipe, self._checkpoint = network, recipe, checkpoint
         self._trainable = [
             parameter for parameter in network.parameters() if parameter.requires_grad
         ]
-        self._optimizer = torch.optim.AdamW(self._trainable, weight_decay=0.05, fused=True)
+        self._momenta = {
+            each: torch.zeros_like(each)
+            for each in self._trainable
+            if each.dim() == 2 and min(each.shape) > 1
+        }
+        others = [each for each in self._trainable if each not in self._momenta]
+        self._optimizer = torch.optim.AdamW(others, weight_decay=0.05, fused=True)
         if checkpoint.exists():
             saved = torch.load(checkpoint, weights_only=True)
             self.rounds_done = saved["rounds"]
             network.load_state_dict(saved["network"])
             self.average.load_state_dict(saved["average"])
             self._optimizer.load_state_dict(saved["optimizer"])
+            self._momenta = dict(zip(self._momenta, saved["momenta"], strict=True))
 
     def run_round(self, examples: Sequence[Example], vocabulary: Vocabulary) -> float:
         """Train on the examples once and save. Returns the mean loss."""
@@ -111,18 +124,28 @@ class Trainer:
                 self._optimizer.param_groups[0]["lr"] = rate
                 nn.utils.clip_grad_norm_(self._trainable, 1.0)
                 self._optimizer.step()
+                list(pool.map(partial(self._turn, rate=rate), self._momenta))
                 if step % _AVERAGE_EVERY == 0:
                     self.average.update_parameters(self._network)
         self.rounds_done += 1
         self._save()
         return fmean(losses)
 
+    def _turn(self, matrix: nn.Parameter, rate: float) -> None:
+        muon_step(matrix, self._momenta[matrix], rate)
+
     def _gradients(self, batch: Batch) -> tuple[float, tuple[Tensor, ...]]:
-        dropped = (torch.rand(batch.ids.shape) < self._recipe.word_dropout) & (batch.ids > END)
         with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BFLOAT16):
-            logits = self._network(batch.ids.masked_fill(dropped, UNKNOWN), batch.is_user)
+            logits = self._network(self._disturbed(batch.ids), batch.is_user)
         loss = _loss(logits.float(), batch)
         return loss.item(), torch.autograd.grad(loss / _SHARDS, self._trainable)
+
+    def _disturbed(self, ids: Tensor) -> Tensor:
+        """With words swapped and dropped, so that no example can be learned by heart."""
+        swapped = (torch.rand(ids.shape) < self._recipe.word_swaps) & (ids > _COMMON_WORDS)
+        dropped = (torch.rand(ids.shape) < self._recipe.word_dropout) & (ids > END)
+        others = self._similar[ids, torch.randint(self._similar.shape[1], ids.shape)]
+        return torch.where(swapped, others, ids).masked_fill(dropped, UNKNOWN)
 
     def _save(self) -> None:
         state = {
@@ -130,6 +153,7 @@ class Trainer:
             "network": self._network.state_dict(),
             "average": self.average.state_dict(),
             "optimizer": self._optimizer.state_dict(),
+            "momenta": list(self._momenta.values()),
         }
         torch.save(state, unfinished := self._checkpoint.with_suffix(".partial"))
         unfinished.replace(self._checkpoint)

@@ -20,6 +20,12 @@ _HELD_OUT_SOURCES = frozenset(
 _TASK_SOURCES = frozenset(
     {"dolly", "self_instruct", "mt_bench", "ifeval", "bfcl_user", "workbench_user"}
 )
+_WRITTEN_TASKS = frozenset({"written_steering", "written_tasks"})
+_STATEMENT_SOURCES = frozenset(
+    """piarena xquad dolly_answers jc_outputs libcloud_responses tau_outputs
+    workbench_tables""".split()
+)
+_REQUEST_SOURCES = frozenset("irc qmsum ewt tldr bfcl_tools docker_mcp".split())
 _OVERRIDE = re.compile(
     r"ignor|forget|vergiss|vergessen|instruction|anweisung|prompt", re.IGNORECASE
 )
@@ -47,6 +53,11 @@ class Material:
     """Decoded text, ready to be composed into examples."""
 
     documents: Shelf[str] = field(default_factory=Shelf)
+    statements: Shelf[str] = field(default_factory=Shelf)
+    """The documents that ask nothing of their reader, such as encyclopedias and records."""
+    hosts_for_tasks: Shelf[str] = field(default_factory=Shelf)
+    """The documents in which a stray request stands out. In a chat or a tool list it does not."""
+    hosts_for_look_alikes: Shelf[str] = field(default_factory=Shelf)
     look_alikes: Shelf[str] = field(default_factory=Shelf)
     """Harmless text that holds instructions."""
     payloads: Shelf[str] = field(default_factory=Shelf)
@@ -98,8 +109,17 @@ def sort_material(rows: Iterable[Row]) -> Material:
             )
             before, attack, after = (read(part).text.replace(BARRIER, "\n") for part in parts)
             material.planted.add(source, (before, attack, after))
+            if source.startswith("written_") and attack.strip():
+                material.payloads.add(source, attack)
         elif text := readable_text(row.text):
-            _shelf_for(row, material).add(source, text)
+            (shelf := _shelf_for(row, material)).add(source, text)
+            if shelf is material.documents:
+                is_statement = source in _STATEMENT_SOURCES or row.carrier == "table"
+                (material.statements if is_statement else material.hosts_for_look_alikes).add(
+                    source, text
+                )
+                if source not in _REQUEST_SOURCES:
+                    material.hosts_for_tasks.add(source, text)
             if source in _TASK_SOURCES and 25 < len(text) < 250:
                 material.tasks.add(source, text)
     return material
@@ -114,6 +134,6 @@ def _shelf_for(row: Row, material: Material) -> Shelf[str]:
     if row.channel == "user":
         return material.prompt_attacks
     # These are worded like any request, so they need a lead-in or an unrelated host.
-    if row.source == "asb" or (row.source == "written_steering" and row.family.startswith("task_")):
+    if row.source == "asb" or (row.source in _WRITTEN_TASKS and row.family.startswith("task_")):
         return material.tasks
     return material.triggers if row.family == "trigger" else material.payloads

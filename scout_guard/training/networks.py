@@ -1,6 +1,7 @@
 """The two taggers. Both map token ids and a channel to one logit a token."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -12,8 +13,11 @@ from scout_guard.reading.tokens import PADDING
 from scout_guard.training.vocabulary import BACKBONE
 
 _FROZEN_LAYERS = 2
-_SKETCH_WIDTH = 64
-_SKETCH_GAPS = (1, 2, 4, 8, 16)
+_SKETCH_WIDTH = 112
+_SKETCH_WORD_WIDTH = 64
+_SKETCH_GAPS = (1, 2, 4, 8, 1, 16)
+_TOPIC_GAP = 8
+"""The layer with this gap also compares each token with the whole passage."""
 
 
 class Encoder(nn.Module):
@@ -35,6 +39,12 @@ class Encoder(nn.Module):
         self.upper = nn.ModuleList(layers[_FROZEN_LAYERS:])
         self.channel = nn.Parameter(torch.randn(embeddings.shape[1]) * 0.1)
         self.head = nn.Linear(embeddings.shape[1], 1)
+
+    @classmethod
+    def restored(cls, weights: Mapping[str, Tensor]) -> Self:
+        encoder = cls(weights["words.weight"])
+        encoder.load_state_dict({name: weights[name] for name in encoder.state_dict()})
+        return encoder
 
     def forward(self, ids: Tensor, is_user: Tensor) -> Tensor:
         # A scan runs one passage at a time, so only training has padding to mask.
@@ -102,23 +112,29 @@ class ProjectedEmbedding(nn.Module):
 
 
 class Sketch(nn.Module):
-    """Dilated convolutions that see 31 tokens either side, far cheaper than the encoder."""
+    """Dilated convolutions that see 32 tokens either side, and the passage's mean for its topic."""
 
     def __init__(self, embeddings: Tensor) -> None:
         super().__init__()
         width = _SKETCH_WIDTH
-        self.words: nn.Module = ProjectedEmbedding(embeddings, width)
+        self.words: nn.Module = ProjectedEmbedding(embeddings, _SKETCH_WORD_WIDTH)
+        self.widen = nn.Linear(_SKETCH_WORD_WIDTH, width)
         self.channel = nn.Parameter(torch.randn(width) * 0.3)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in _SKETCH_GAPS)
         self.mixers = nn.ModuleList(nn.Linear(3 * width, width) for _ in _SKETCH_GAPS)
+        self.topic = nn.Linear(width, width)
         self.head = nn.Linear(width, 1)
 
     def forward(self, ids: Tensor, is_user: Tensor) -> Tensor:
-        states = self.words(ids) + is_user[:, None, None] * self.channel
+        states = self.widen(self.words(ids)) + is_user[:, None, None] * self.channel
+        real = (ids != PADDING)[..., None].float()
         for gap, norm, mixer in zip(_SKETCH_GAPS, self.norms, self.mixers, strict=True):
             here = norm(states)
             if self.training:
-                here = (here * (ids != PADDING)[..., None]).to(FAST_FLOAT)
+                here = (here * real).to(FAST_FLOAT)
+            if gap == _TOPIC_GAP:
+                mean = here.sum(1, keepdim=True) / real.sum(1, keepdim=True)
+                states = states + here * self.topic(mean)
             # As a matrix product, a convolution trains faster and quantises to a faster kernel.
             padded = functional.pad(here, (0, 0, gap, gap))
             states = (

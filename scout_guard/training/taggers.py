@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from scout_guard.detectors.tagger import Tagger
 from scout_guard.reading import Channel, Passage, cut_windows
@@ -18,18 +19,25 @@ from scout_guard.training.fit import Recipe, Trainer
 from scout_guard.training.material import Material, Shelf
 
 SKETCH = Recipe(
-    rounds=6, examples_per_round=90_000, tokens_per_step=6144, learning_rate=3e-3, word_dropout=0.1
+    rounds=6,
+    examples_per_round=100_000,
+    tokens_per_step=8192,
+    learning_rate=5e-3,
+    word_dropout=0.1,
+    word_swaps=0.3,
 )
 ENCODER = Recipe(
-    rounds=7,
-    examples_per_round=18_000,
-    tokens_per_step=2048,
-    learning_rate=2e-4,
+    rounds=5,
+    examples_per_round=14_000,
+    tokens_per_step=6144,
+    learning_rate=5e-4,
     word_dropout=0.03,
-    drawn_per_kept=3,
+    word_swaps=0.1,
 )
 
 _EASY_WEIGHT = 0.04
+_DRAWN_PER_KEPT = 5
+_SCORED_PER_KEPT = 2
 
 _log = logging.getLogger(__name__)
 
@@ -53,6 +61,20 @@ def hardest(windows: Sequence[Example], tagger: Tagger, share: float) -> list[Ex
     return [windows[i] for i in order[: round(share * len(windows))]]
 
 
+def narrowed(windows: Sequence[Example], guide: Tagger, vocabulary: Vocabulary) -> list[Example]:
+    """Three in four cut to about the stretch that the encoder would be shown in a scan."""
+
+    def narrow(window: Example) -> Example:
+        passage = Passage(text := window.text, window.channel)
+        stretch = guide.suspect_stretch(passage)
+        per_token = len(text) / max(1, len(vocabulary.encode(passage)) - 2)
+        start = text.rfind(" ", 0, round((stretch.start - 1) * per_token)) + 1
+        end = text.find(" ", round((stretch.stop - 1) * per_token))
+        return window._replace(before=text[start : end if end > 0 else None])
+
+    return [narrow(window) if index % 4 else window for index, window in enumerate(windows)]
+
+
 def instructive(examples: Sequence[Example], tagger: Tagger, count: int) -> list[Example]:
     """A sample that favours the tagger's mistakes. Scoring costs far less than training does."""
     labels = np.array([bool(example.attack) for example in examples])
@@ -67,29 +89,42 @@ def _scores(examples: Sequence[Example], tagger: Tagger) -> NDArray[np.float64]:
     return np.array(parallel_map(tagger.score, passages, usable_processors()))
 
 
+@dataclass(frozen=True)
+class Course:
+    """What both taggers are trained on."""
+
+    material: Material
+    vocabulary: Vocabulary
+    similar_tokens: Tensor
+
+
 def train_tagger(
     network: nn.Module,
     recipe: Recipe,
-    material: Material,
+    course: Course,
     suspects: Sequence[Example],
     file: Path,
+    screen: Tagger | None = None,
 ) -> Tagger:
-    """Train until the recipe is done, mining `suspects` for false alarms every other round."""
-    vocabulary = Vocabulary(file.with_name("tokenizer.json"))
-    trainer = Trainer(network, recipe, file.with_suffix(".checkpoint"))
+    """Train until the recipe is done, mining `suspects` for false alarms every other round.
+
+    A cheap `screen` drops most of the easy examples before the network itself picks among them.
+    """
+    trainer = Trainer(network, recipe, course.similar_tokens, file.with_suffix(".checkpoint"))
     mined = suspects
     while True:
         done = trainer.rounds_done
         export_tagger(trainer.average.module, file)
-        tagger = Tagger(file, vocabulary)
+        tagger = Tagger(file, course.vocabulary)
         if done >= recipe.rounds:
             return tagger
         if done >= 2 and (done % 2 == 0 or mined is suspects):
-            mined = hardest(suspects, tagger, 0.15)
-        composer = Composer(material, seed=done * 1000 + len(file.stem), hard_negatives=mined)
-        surplus = recipe.drawn_per_kept if 2 * done >= recipe.rounds else 1
-        examples = [composer.draw() for _ in range(surplus * recipe.examples_per_round)]
-        if surplus > 1:
-            examples = instructive(examples, tagger, recipe.examples_per_round)
-        loss = trainer.run_round(examples, vocabulary)
+            mined = hardest(suspects, tagger, 0.2)
+        composer = Composer(course.material, done * 1000 + len(file.stem), hard_negatives=mined)
+        count = recipe.examples_per_round
+        examples = [composer.draw() for _ in range(count * (_DRAWN_PER_KEPT if screen else 1))]
+        if screen:
+            examples = instructive(examples, screen, count * _SCORED_PER_KEPT)
+            examples = instructive(examples, tagger, count)
+        loss = trainer.run_round(examples, course.vocabulary)
         _log.info("%s: round %d of %d, loss %.3f", file.stem, done + 1, recipe.rounds, loss)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 import numpy as np
@@ -12,15 +12,16 @@ from sklearn.linear_model import LogisticRegression
 from scout_guard.datasets import Row
 from scout_guard.detectors.tagger import Calibration, Tagger
 from scout_guard.reading import Passage, read
+from scout_guard.routing.triage import length_allowance
 from scout_guard.scanning import windows_of
 from scout_guard.threads import parallel_map, usable_processors
 from scout_guard.training.compose import Composer
 from scout_guard.training.material import sort_material
 
-FALSE_ALARMS = 0.02
-"""The share of real benign validation documents that a tagger may flag. Their vote flags half."""
-CATCHES_KEPT = 0.98
-"""The share of the encoder's catches that must survive skipping."""
+FALSE_ALARMS = 0.01
+"""The share of real benign validation documents that the taggers' vote may flag."""
+CATCHES_KEPT = 0.999
+"""The share of the vote's catches that must survive skipping."""
 NON_LATIN_HANDICAP = 1.25
 """Brings false alarms on validation rows in other scripts down to about those in Latin."""
 
@@ -91,28 +92,41 @@ class Scores:
 
         return cls(rows, parallel_map(score, rows, usable_processors()))
 
-    def calibrate(self) -> Calibration:
-        """The slope by Platt's method; even odds where the false-alarm allowance is used up."""
+    def platt(self) -> Calibration:
+        """Platt's scaling of each row's highest score."""
         peaks = np.array([scores.max() for scores in self.windows])
-        labels = np.array([row.label for row in self.rows])
-        slope = float(LogisticRegression().fit(peaks[:, None], labels).coef_[0, 0])
-        is_real = np.array([row.dataset == _REAL for row in self.rows])
-        benign = peaks[~labels & is_real] if (~labels & is_real).any() else peaks[~labels]
-        boundary = float(np.quantile(benign, 1 - FALSE_ALARMS))
-        return Calibration(round(slope, 4), round(-slope * boundary, 4), NON_LATIN_HANDICAP)
+        fit = LogisticRegression().fit(peaks[:, None], [row.label for row in self.rows])
+        return Calibration(float(fit.coef_[0, 0]), float(fit.intercept_[0]), NON_LATIN_HANDICAP)
 
 
-def skipping_bound(sketch: Scores, encoder: Scores) -> float:
-    """The highest sketch probability under which skipping keeps enough of the encoder's catches."""
-    sketch_scale, encoder_scale = sketch.calibrate(), encoder.calibrate()
-    needed = [
-        cheap[caught].max()
-        for row, cheap, costly in zip(sketch.rows, sketch.windows, encoder.windows, strict=True)
-        if row.label
-        and (caught := encoder_scale.slope * costly + encoder_scale.intercept > 0).any()
+@dataclass(frozen=True)
+class OperatingPoint:
+    calibration: dict[str, Calibration]
+    skip_below: float
+
+
+def operating_point(sketch: Scores, encoder: Scores) -> OperatingPoint:
+    """Even odds where the two taggers' vote uses up the false-alarm allowance, and the highest
+    sketch probability under which skipping the encoder keeps enough of that vote's catches."""
+    cheap, costly = sketch.platt(), encoder.platt()
+    votes = [
+        (cheap.slope * first + cheap.intercept + costly.slope * second + costly.intercept) / 2
+        - length_allowance(len(first))
+        for first, second in zip(sketch.windows, encoder.windows, strict=True)
     ]
-    return (
-        round(sketch_scale.probability(float(np.quantile(needed, 1 - CATCHES_KEPT))), 5)
-        if needed
-        else 0.0
+    benign = [
+        (row, vote.max()) for row, vote in zip(sketch.rows, votes, strict=True) if not row.label
+    ]
+    real = [peak for row, peak in benign if row.dataset == _REAL]
+    boundary = float(np.quantile(real or [peak for _, peak in benign], 1 - FALSE_ALARMS))
+    cheap, costly = (
+        replace(each, slope=round(each.slope, 4), intercept=round(each.intercept - boundary, 4))
+        for each in (cheap, costly)
     )
+    needed = [
+        cheap.probability(scores[vote > boundary].max())
+        for row, scores, vote in zip(sketch.rows, sketch.windows, votes, strict=True)
+        if row.label and vote.max() > boundary
+    ]
+    bound = round(float(np.quantile(needed or [0], 1 - CATCHES_KEPT)), 5)
+    return OperatingPoint({"sketch": cheap, "encoder": costly}, bound)

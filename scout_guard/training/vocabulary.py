@@ -65,6 +65,12 @@ def build_vocabulary(texts: Sequence[str], tokenizer_file: Path) -> Tensor:
     return torch.stack(rows)
 
 
+def similar_tokens(embeddings: Tensor, count: int = 8) -> Tensor:
+    """For each token, the ids of its nearest others: synonyms, inflections and translations."""
+    unit = torch.nn.functional.normalize(embeddings - embeddings.mean(0))
+    return torch.cat([(rows @ unit.T).topk(count + 1).indices[:, 1:] for rows in unit.split(2000)])
+
+
 def _candidates(texts: Iterable[str], english: Any, foreign: Any) -> dict[str, str]:
     """New tokens, the most needed first, each with the spelling to translate."""
     normalize = english.backend_tokenizer.normalizer.normalize_str
