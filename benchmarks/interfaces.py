@@ -19,6 +19,7 @@ from pathlib import Path
 
 from fastapi.testclient import TestClient
 from langchain_core.documents import Document
+from langchain_core.runnables import RunnableLambda
 from llama_index.core.schema import NodeWithScore, TextNode
 
 from scout_guard import Guard
@@ -51,6 +52,7 @@ def workloads(data):
 
 def interfaces(guard, client, loop, folder, peer):
     runnable, postprocessor = GuardRunnable(guard=guard), GuardPostprocessor(guard=guard)
+    empty = RunnableLambda(lambda documents: documents)
     checker = Checker.create(guard=guard)  # What the guardrails call; a run would time the SDK.
 
     def command(_):
@@ -73,6 +75,7 @@ def interfaces(guard, client, loop, folder, peer):
         "scan_many": guard.scan_many,
         "ascan": lambda texts: loop.run(each_async(texts)),
         "LangChain": lambda texts: runnable.invoke([Document(text) for text in texts]),
+        "an empty LangChain step": lambda texts: empty.invoke([Document(text) for text in texts]),
         "LlamaIndex": lambda texts: postprocessor.postprocess_nodes(
             [NodeWithScore(node=TextNode(text=text)) for text in texts]
         ),

@@ -17,7 +17,7 @@ from scout_guard.datasets import load_rows
 
 DEFENDER_READS = 10_000
 TURN = 25
-DEBERTA_ROWS = 40
+DEBERTA_ROWS = 150
 
 
 def time_ours(guard, rows):

@@ -26,7 +26,7 @@ SMOOTHING = 8
 
 _IS_USER = {"data": np.zeros(1, np.float32), "user": np.ones(1, np.float32)}
 _SPANS_FROM = 0.05
-_CUT_FROM = -1.0
+_CUT_FROM = -0.5
 """In a flagged passage, a sentence that scores this much is cut too."""
 _MAX_TOKENS = 512
 _SUSPECT_FROM = -3.5

@@ -26,7 +26,7 @@ from scout_guard.routing.triage import (
 )
 from scout_guard.settings import Settings
 
-SHARPNESS = 16
+SHARPNESS = 8
 
 _WINDOW_TOKENS = 120
 _COSTLY_MS = 1.0

@@ -14,7 +14,7 @@ Votes = Mapping[str, float | None]
 LIKELY_RIGHT = 0.5
 
 _RELIABLE = 0.8
-_NEGLIGIBLE_WEIGHT = 0.01
+_NEGLIGIBLE_WEIGHT = 0.05
 _SUREST = 1e-3
 """A vote counts as no nearer to 0 or 1 than this, or one detector would have a veto."""
 _ALLOWANCE_SLOPE = 0.6

@@ -7,12 +7,13 @@ from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from scout_guard.datasets import Row
 from scout_guard.detectors.tagger import Calibration, Tagger
 from scout_guard.reading import Passage, read
-from scout_guard.routing.triage import length_allowance
+from scout_guard.routing.triage import Rule, length_allowance
 from scout_guard.scanning import windows_of
 from scout_guard.threads import parallel_map, usable_processors
 from scout_guard.training.compose import Composer
@@ -20,8 +21,8 @@ from scout_guard.training.material import sort_material
 
 FALSE_ALARMS = 0.01
 """The share of real benign validation documents that the taggers' vote may flag."""
-CATCHES_KEPT = 0.999
-"""The share of the vote's catches that must survive skipping."""
+CATCHES_KEPT = 0.998
+"""Of the attacks that the vote flags or doubts, the share that must survive skipping."""
 NON_LATIN_HANDICAP = 1.25
 """Brings false alarms on validation rows in other scripts down to about those in Latin."""
 
@@ -123,10 +124,11 @@ def operating_point(sketch: Scores, encoder: Scores) -> OperatingPoint:
         replace(each, slope=round(each.slope, 4), intercept=round(each.intercept - boundary, 4))
         for each in (cheap, costly)
     )
+    doubt = boundary - logit(Rule().tau)
     needed = [
-        cheap.probability(scores[vote > boundary].max())
+        cheap.probability(scores[vote > doubt].max())
         for row, scores, vote in zip(sketch.rows, sketch.windows, votes, strict=True)
-        if row.label and vote.max() > boundary
+        if row.label and vote.max() > doubt
     ]
     bound = round(float(np.quantile(needed or [0], 1 - CATCHES_KEPT)), 5)
     return OperatingPoint({"sketch": cheap, "encoder": costly}, bound)
