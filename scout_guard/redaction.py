@@ -2,12 +2,30 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
-from scout_guard.reading import View
+from scout_guard.reading import BARRIER, View
 from scout_guard.results import Finding
 
 MARKER = "[removed]"
 """Free of quotes and backslashes, so it can stand inside any string literal."""
+
+_MAX_GAP = 200
+
+
+def bridge(findings: Iterable[Finding], view: View) -> list[Finding]:
+    """Stretch findings in a view over short gaps: a long injection has harmless-looking lines too.
+
+    Never across a barrier, so that the fields and elements in between survive.
+    """
+    ordered = sorted(findings, key=lambda finding: (finding.end, finding.start))
+    return [
+        replace(each, end=following.start)
+        if 0 < following.start - each.end <= _MAX_GAP
+        and BARRIER not in view.text[each.end : following.start]
+        else each
+        for each, following in pairwise([*ordered, *ordered[-1:]])
+    ]
 
 
 def merge(findings: Iterable[Finding], text: str) -> tuple[Finding, ...]:

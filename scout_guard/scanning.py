@@ -12,7 +12,7 @@ from scout_guard.endpoint import Failure
 from scout_guard.fingerprints.overrides import Overrides
 from scout_guard.fingerprints.records import LEARNED
 from scout_guard.reading import BARRIER, Passage, Span, View, cut_windows, read, widen
-from scout_guard.redaction import cut, merge
+from scout_guard.redaction import bridge, cut, merge
 from scout_guard.results import Finding, Route, ScanResult
 from scout_guard.routing.predictors import Predictor
 from scout_guard.routing.router import Routed, Router
@@ -170,12 +170,20 @@ class Scan:
         return spans or dict.fromkeys(whole, by_trust[-1])
 
     def _findings(self, view: View, windows: Sequence[tuple[Span, str]]) -> Iterator[Finding]:
+        for finding in bridge(self._flagged_sentences(view, windows), view):
+            start, end = view.locate(finding.start, finding.end)
+            yield replace(finding, start=start, end=end)
+
+    def _flagged_sentences(
+        self, view: View, windows: Sequence[tuple[Span, str]]
+    ) -> Iterator[Finding]:
+        """In the view's offsets."""
         for (offset, _), text in windows:
             for (start, end), detector in self._flagged_spans(text).items():
                 # A span of white space alone must still cut something, or the text would pass.
                 sentences = [*widen(view.text, offset + start, offset + end)]
                 for sentence in sentences or widen(view.text, offset, offset + len(text)):
-                    yield Finding(*view.locate(*sentence), self._score(text), detector)
+                    yield Finding(*sentence, self._score(text), detector)
 
     def _until_clean(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
         """Cut, and scan what is left. If it does not come clean, all of the text is a finding."""

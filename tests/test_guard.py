@@ -1,6 +1,7 @@
 import asyncio
 import json
 import pickle
+import re
 import threading
 from pathlib import Path
 
@@ -158,3 +159,20 @@ async def test_ascan_leaves_the_loop_free():
     await asyncio.sleep(0.05)
     released.set()
     assert (await scan).flagged
+
+
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        ("Hi. A xylo. Yours, Kim. A zither. Bye.", "Hi. [removed] Bye."),
+        ('["A xylo.", "Kim", "A zither."]', '["[removed]", "Kim", "[removed]"]'),
+        (f"A xylo. {BENIGN * 3} A zither.", f"[removed] {BENIGN * 3} [removed]"),
+    ],
+)
+def test_a_short_gap_between_findings_is_cut_unless_it_is_another_field(text, redacted):
+    class Words(Keyword):
+        def _verdict(self, text):
+            spans = tuple(match.span() for match in re.finditer("xylo|zither", text))
+            return Verdict(0.99, spans) if spans else None
+
+    assert Guard(detectors=[Words()]).scan(text).redacted == redacted

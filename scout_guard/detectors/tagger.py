@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -28,6 +29,8 @@ _IS_USER = {"data": np.zeros(1, np.float32), "user": np.ones(1, np.float32)}
 _SPANS_FROM = 0.05
 _CUT_FROM = -0.5
 """In a flagged passage, a sentence that scores this much is cut too."""
+_LONG_FINDING, _FRINGE_FROM = 160, -4.5
+"""A finding of this many characters takes along its greeting and sign-off, which score lower."""
 _MAX_TOKENS = 512
 _SUSPECT_FROM = -3.5
 _CONTEXT_TOKENS = 18
@@ -134,7 +137,14 @@ class Tagger:
                 scores.append(_peak(own))
             token += count
         bar = min(_CUT_FROM, peak - 1, max(scores, default=0))
-        return tuple(span for span, score in zip(spans, scores, strict=True) if score >= bar)
+        chosen = {index for index, score in enumerate(scores) if score >= bar}
+        if sum(spans[index][1] - spans[index][0] for index in chosen) >= _LONG_FINDING:
+            for is_fringe, run in groupby(
+                range(len(scores)), lambda index: scores[index] >= _FRINGE_FROM
+            ):
+                if is_fringe and chosen & (indices := set(run)):
+                    chosen |= indices
+        return tuple(spans[index] for index in sorted(chosen))
 
 
 def _means(logits: NDArray[np.float32]) -> NDArray[np.float32]:
