@@ -16,7 +16,7 @@ from scout_guard.threads import Task, parallel_map
 Job = tuple[Detector, Sequence[Passage]]
 Observer = Callable[[Job], AbstractContextManager[object]]
 
-_SKETCHES_PER_THREAD = 16
+_SKETCHES_PER_THREAD = 2
 
 
 def is_shipped(detector: Detector) -> bool:
