@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from scout_guard.evaluation.recording import Recording, Window
-from scout_guard.routing.triage import Outlook, Rule, decide, next_detectors
+from scout_guard.routing.triage import Outlook, Rule, decide, is_screened, next_detectors
 
 
 class Replayed(NamedTuple):
@@ -31,7 +31,7 @@ class Strategy:
         elapsed = recording.reading_ms + recording.routing_ms * self.pays_for_routing
         for window in recording.windows:
             outlook = self.outlook(window)
-            runs = window.screened_runs if self.rule.screen else window.runs
+            runs = window.screened_runs if is_screened(outlook, self.rule) else window.runs
             votes: dict[str, float | None] = {}
             while names := next_detectors(outlook, votes, self.rule):
                 votes |= {name: runs[name].vote for name in names}

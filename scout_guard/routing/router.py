@@ -22,6 +22,7 @@ from scout_guard.routing.triage import (
     Outlook,
     Rule,
     advise,
+    is_screened,
     next_detectors,
 )
 from scout_guard.settings import Settings
@@ -36,6 +37,9 @@ _UNREAD_LETTERS = re.compile(
     r"\u2000-\u2bff\u3000-\u9fff\uac00-\ud7af]"
 )
 _MIN_UNREAD_LETTERS = 16
+
+_Stage = dict[tuple[str, bool], list[int]]
+"""The passages to be read next, by detector and by whether its stand-in reads them."""
 
 
 @dataclass(slots=True)
@@ -76,8 +80,7 @@ class Router:
             self.rule = self._extended_rule(models, settings)
         self.stand_ins: dict[str, Detector] = {}
         """What runs in a detector's place once the screen has read a passage."""
-        is_screened = self.rule.screen and self.rule.skip_below
-        if is_screened and self.detectors.get(ENCODER) is models.detectors[ENCODER]:
+        if self.rule.skip_below and self.detectors.get(ENCODER) is models.detectors[ENCODER]:
             self.stand_ins[ENCODER] = models.guided_encoder
 
     def survey(self, passages: Sequence[Passage]) -> list[Outlook]:
@@ -130,11 +133,11 @@ class Router:
                 advise(each, advice, JUDGE, binding=self.rule.hard_votes) for each in outlooks
             ]
         routes = [Routed(outlook) for outlook in outlooks]
-        active, running = list(range(len(routes))), self.detectors | self.stand_ins
+        active = list(range(len(routes)))
         while stage := self._next_stage(routes, active):
-            jobs = [(running[name], [passages[i] for i in stage[name]]) for name in stage]
+            jobs = [(self._detector(*part), [passages[i] for i in stage[part]]) for part in stage]
             results = detect(jobs, threads, self._timeout, _detector_span)
-            for (name, indices), verdicts in zip(stage.items(), results, strict=True):
+            for ((name, _), indices), verdicts in zip(stage.items(), results, strict=True):
                 for index, verdict in zip(indices, verdicts, strict=True):
                     routes[index].verdicts[name] = verdict
                     routes[index].votes[name] = (
@@ -143,15 +146,18 @@ class Router:
             active = sorted(set().union(*stage.values()))
         return routes
 
-    def _next_stage(self, routes: Sequence[Routed], active: Sequence[int]) -> dict[str, list[int]]:
-        """The passages that each detector is to read next."""
-        stage: dict[str, list[int]] = {}
+    def _detector(self, name: str, stands_in: bool) -> Detector:
+        return (self.stand_ins if stands_in else self.detectors)[name]
+
+    def _next_stage(self, routes: Sequence[Routed], active: Sequence[int]) -> _Stage:
+        stage: _Stage = {}
         for index in active:
             routed = routes[index]
             if names := next_detectors(routed.outlook, routed.votes, self.rule):
                 routed.predicted_ms += max(routed.outlook.light[name].latency_ms for name in names)
                 for name in names:
-                    stage.setdefault(name, []).append(index)
+                    stands_in = name in self.stand_ins and is_screened(routed.outlook, self.rule)
+                    stage.setdefault((name, stands_in), []).append(index)
         return stage
 
     def _extended_rule(self, models: Models, settings: Settings) -> Rule:

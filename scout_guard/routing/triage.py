@@ -76,11 +76,16 @@ class Decision(NamedTuple):
     doubt: Doubt | None
 
 
+def is_screened(outlook: Outlook, rule: Rule) -> bool:
+    """Whether the screen is trusted here to spare costly detectors some or all of the passage."""
+    return outlook.may_skip and rule.screen in _chosen(outlook, rule)
+
+
 def next_detectors(outlook: Outlook, votes: Votes, rule: Rule) -> list[str]:
     """The detectors to run now, side by side. None when the vote is complete."""
     chosen = _chosen(outlook, rule)
     waiting = [name for name in chosen if name not in votes]
-    if rule.screen not in chosen or not outlook.may_skip:
+    if not rule.screen or not is_screened(outlook, rule):
         return waiting
     if cheap := [name for name in waiting if name not in rule.costly]:
         return cheap
