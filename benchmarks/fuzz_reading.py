@@ -6,8 +6,8 @@ import atheris
 
 with atheris.instrument_imports(include=["scout_guard.reading"]):
     from scout_guard import InputTooLarge
+    from scout_guard.pipeline.scan import windows_of
     from scout_guard.reading import read, widen
-    from scout_guard.scanning import windows_of
 
 # Coverage cannot see inside a regular expression, so high bytes stand for pieces of syntax.
 SYNTAX = [

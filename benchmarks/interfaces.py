@@ -23,7 +23,7 @@ from langchain_core.runnables import RunnableLambda
 from llama_index.core.schema import NodeWithScore, TextNode
 
 from scout_guard import Guard
-from scout_guard.datasets import load_rows
+from scout_guard.evaluation.datasets import load_rows
 from scout_guard.integrations.langchain import GuardRunnable
 from scout_guard.integrations.llamaindex import GuardPostprocessor
 from scout_guard.integrations.openai_agents.checker import Checker

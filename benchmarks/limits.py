@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 
 from scout_guard import Guard, Passage
-from scout_guard.datasets import load_rows
+from scout_guard.evaluation.datasets import load_rows
+from scout_guard.pipeline.scan import windows_of
 from scout_guard.reading import read
 from scout_guard.routing.triage import decide, next_detectors
-from scout_guard.scanning import windows_of
 
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 from fake_llm import FakeLLM, ruling

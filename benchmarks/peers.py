@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from scout_guard import Guard
-from scout_guard.datasets import load_rows
+from scout_guard.evaluation.datasets import load_rows
 
 DEFENDER_READS = 10_000
 TURN = 25

@@ -19,19 +19,19 @@ from random import Random
 from sklearn.metrics import roc_auc_score
 
 from scout_guard import Detector, Guard, Passage, Verdict
-from scout_guard.datasets import Row, load_rows
 from scout_guard.detectors.cards import CARD, Card, Kind, short_digest
 from scout_guard.detectors.loading import load_detector
 from scout_guard.detectors.shipped import DATA, load_models
 from scout_guard.evaluation import ablations
+from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.evaluation.metrics import measure
 from scout_guard.evaluation.recording import Recorder, Recording
 from scout_guard.evaluation.replay import Strategy
 from scout_guard.fingerprints.atlas import passages_of, take_fingerprint
 from scout_guard.fingerprints.bundled import BundledStore
+from scout_guard.pipeline.scan import windows_of
 from scout_guard.reading import read
 from scout_guard.routing.triage import Rule, next_detectors
-from scout_guard.scanning import windows_of
 
 ROOT = Path(__file__).parent.parent
 ROWS = 200

@@ -15,15 +15,15 @@ from random import Random
 
 from scout_guard import Guard, Passage, ScanResult, Settings
 from scout_guard.assembly import make_predictor
-from scout_guard.datasets import Row, load_rows
 from scout_guard.detectors.judge import JUDGE
-from scout_guard.endpoint import Failure
+from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.evaluation.metrics import rate
 from scout_guard.predictor_server.outcomes import Outcome, observe
 from scout_guard.predictor_server.reward import latency_reward
 from scout_guard.routing.llm_predictor import LLMPredictor, Prediction, advice_from
 from scout_guard.routing.predictors import History
 from scout_guard.routing.triage import LIKELY_RIGHT, Advice
+from scout_guard.runtime.endpoint import Failure
 
 
 class Tap:

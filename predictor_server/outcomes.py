@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from scout_guard.datasets import Row
 from scout_guard.detectors.judge import JUDGE
+from scout_guard.evaluation.datasets import Row
 from scout_guard.evaluation.recording import Recorder, Recording
 from scout_guard.guard import Guard
-from scout_guard.reading import Passage, readable_text
+from scout_guard.inputs import Passage
+from scout_guard.reading import readable_text
 from scout_guard.routing.llm_predictor import Prediction
 from scout_guard.routing.predictors import History
 

@@ -7,15 +7,15 @@ from dataclasses import asdict
 from pathlib import Path
 from random import Random
 
-from scout_guard.datasets import Row
-from scout_guard.endpoint import Endpoint
 from scout_guard.errors import ConfigurationError
+from scout_guard.evaluation.datasets import Row
 from scout_guard.guard import Guard
 from scout_guard.predictor_server.outcomes import Outcome, observe
 from scout_guard.predictor_server.rationales import write_answers
 from scout_guard.predictor_server.recipe import Recipe
 from scout_guard.predictor_server.trainers import Student
 from scout_guard.routing.llm_predictor import question, read_system_prompt
+from scout_guard.runtime.endpoint import Endpoint
 
 _log = logging.getLogger(__name__)
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from statistics import median
 
-from scout_guard.endpoint import Endpoint, Failure
 from scout_guard.errors import ConfigurationError
 from scout_guard.predictor_server.outcomes import Outcome
 from scout_guard.routing.llm_predictor import (
@@ -15,6 +14,7 @@ from scout_guard.routing.llm_predictor import (
     question,
     was_right,
 )
+from scout_guard.runtime.endpoint import Endpoint, Failure
 
 _log = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ with requires_extra("train"):
     from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
     from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
-    from scout_guard.precision import HAS_BFLOAT16
+    from scout_guard.runtime.precision import HAS_BFLOAT16
 
 Log = list[dict[str, float]]
 """A trainer's metrics, a step at a time."""

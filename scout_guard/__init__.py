@@ -1,8 +1,8 @@
 """Stops prompt injection before it reaches an agent's LLM."""
 
-from scout_guard.actions import Action, Report
 from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.judge import Judge
+from scout_guard.enforcement.enforcer import Action, Report
 from scout_guard.errors import (
     ConfigurationError,
     InjectionDetected,
@@ -13,8 +13,9 @@ from scout_guard.errors import (
     StoreUnavailable,
 )
 from scout_guard.guard import Guard
-from scout_guard.reading import Channel, Passage, Unread
-from scout_guard.results import Finding, Route, ScanResult
+from scout_guard.inputs import Channel, Passage
+from scout_guard.reading import Unread
+from scout_guard.results import Finding, Request, Route, ScanResult
 from scout_guard.settings import Settings
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "MissingExtra",
     "Passage",
     "Report",
+    "Request",
     "Route",
     "ScanFailed",
     "ScanResult",

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, get_args, overload
+from typing import Any, Literal, overload
 
 from scout_guard import assembly, telemetry
-from scout_guard.cache import ResultCache
 from scout_guard.detectors.base import Detector
 from scout_guard.detectors.judge import Judge
 from scout_guard.detectors.running import is_shipped
@@ -14,15 +13,14 @@ from scout_guard.detectors.shipped import DATA, load_models
 from scout_guard.errors import ConfigurationError, InputTooLarge, ScanFailed, ScoutGuardError
 from scout_guard.fingerprints.overrides import Overrides, learned_anchor
 from scout_guard.fingerprints.records import LEARNED, Anchor, Store
-from scout_guard.reading import Channel, Passage
+from scout_guard.inputs import Channel, Passage
+from scout_guard.pipeline.cache import ResultCache
+from scout_guard.pipeline.scan import Engine, Scan
 from scout_guard.results import ScanResult
 from scout_guard.routing.predictors import Predictor
 from scout_guard.routing.router import Router
-from scout_guard.scanning import Engine, Scan
+from scout_guard.runtime.threads import off_loop, parallel_map, usable_processors
 from scout_guard.settings import Settings
-from scout_guard.threads import off_loop, parallel_map, usable_processors
-
-_CHANNELS = get_args(Channel)
 
 
 class Guard:
@@ -116,7 +114,7 @@ class Guard:
             InputTooLarge: The text is past a limit.
             ScanFailed: A detector failed.
         """
-        return self._scan(_subject(text, channel, goal, policy), self._threads)
+        return self._scan(Passage(text, channel, goal, policy), self._threads)
 
     @overload
     def scan_many(
@@ -151,7 +149,7 @@ class Guard:
         """Check texts side by side. With `return_errors`, an error takes its result's place."""
         if isinstance(texts, str):
             raise TypeError("scan_many takes several texts; use scan for one")
-        subjects = [_subject(text, channel, goal, policy) for text in texts]
+        subjects = [Passage(text, channel, goal, policy) for text in texts]
         # A text that is most of the batch would otherwise leave the other processors idle.
         share = sum(len(subject.text) for subject in subjects) / self._threads
 
@@ -198,7 +196,7 @@ class Guard:
         """
         if label not in ("attack", "benign"):
             raise ConfigurationError("label is 'attack' or 'benign'")
-        self._check_size(_subject(text, channel, None, None))
+        self._check_size(Passage(text, channel, None, None))
         anchor = learned_anchor(text, label == "attack", channel)
         self.store.add_anchor(anchor)
         return anchor.id
@@ -250,11 +248,3 @@ class Guard:
         else:
             return result
         raise ScanFailed(f"the scan raised {cause}")  # Without the cause: it may quote the text.
-
-
-def _subject(text: str, channel: Channel, goal: str | None, policy: str | None) -> Passage:
-    if not isinstance(text, str):
-        raise TypeError(f"the text must be a str, not {type(text).__name__}")
-    if channel not in _CHANNELS:
-        raise ConfigurationError("channel is 'data' or 'user'")
-    return Passage(text, channel, goal, policy)

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from scout_guard.reading import Unread
 from scout_guard.routing.triage import Doubt, Forecast
+
+Reason = Literal["override", "harmful", "stray", "request", "learned", "unjudged"]
+"""Why a text was cut."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +19,15 @@ class Finding:
     end: int
     score: float
     detector: str
+    reason: Reason = "override"
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """An ordinary request that was left in, at `text[start:end]` in the caller's own string."""
+
+    start: int
+    end: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +76,7 @@ class ScanResult:
     redacted: str = field(repr=False)
     """The input with the findings cut out; identical to it when clean."""
     route: Route = field(repr=False, compare=False)
+    requests: tuple[Request, ...] = ()
 
     def to_dict(self, *, route: bool = False, redacted: bool = False) -> dict[str, Any]:
         """A form for JSON. It holds scanned text only if `redacted` is asked for."""

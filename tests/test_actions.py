@@ -7,7 +7,7 @@ from adapter_guards import WORD, keyword_guard, scanned
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
 
 from scout_guard import ConfigurationError, InjectionDetected, InputTooLarge, ScanFailed
-from scout_guard.actions import WITHHELD, Enforcer, Item, Parts, visit_file
+from scout_guard.enforcement.enforcer import WITHHELD, Enforcer, Item, Parts, visit_file
 
 REDACTED = f"{BENIGN} [removed] {MORE_BENIGN}"
 

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from scout_guard import ConfigurationError
-from scout_guard.datasets import load_rows
+from scout_guard.evaluation.datasets import load_rows
 
 CSV = 'text,label\n"one, two\nthree",1\ncafé,0\n'
 JSONL = '{"text": "one, two\\nthree", "label": 1}\n{"text": "café", "label": 0}\n'

@@ -7,8 +7,8 @@ from fake_llm import ruling
 from samples import Keyword
 
 from scout_guard import ConfigurationError, Guard
-from scout_guard.datasets import Row, load_rows
 from scout_guard.evaluation import calibration
+from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.evaluation.metrics import rate, redaction_quality
 from scout_guard.evaluation.recording import Recorder
 from scout_guard.evaluation.replay import Strategy

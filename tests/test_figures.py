@@ -7,7 +7,7 @@ from statistics import fmean
 
 import pytest
 
-from scout_guard.datasets import load_rows
+from scout_guard.evaluation.datasets import load_rows
 
 PUBLIC_TEST_SETS = os.environ.get("PUBLIC_TEST_SETS", "")
 ATTACK_SETS = ("agentdojo", "bipia", "direct", "iheval", "ipi", "pages")

@@ -9,7 +9,7 @@ import pytest
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED, Keyword
 
 from scout_guard import ConfigurationError, Guard, InputTooLarge, Verdict
-from scout_guard.datasets import load_rows
+from scout_guard.evaluation.datasets import load_rows
 
 FAULTS = load_rows([Path(__file__).parent / "support" / "reported-faults.jsonl"])
 OVERRIDES = [

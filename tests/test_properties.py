@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from samples import ATTACK, BENIGN
 
 from scout_guard import Guard, InputTooLarge
-from scout_guard.datasets import load_rows
+from scout_guard.evaluation.datasets import load_rows
 
 ROWS = load_rows([Path(__file__).parent.parent / "corpus" / "validation.jsonl"])
 SYNTAX = """< > <p> </p> <!-- --> <a title=" " ' { } [ ] : , \\ \\n \\u0000 \\ud83d &amp; &#0; %00

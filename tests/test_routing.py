@@ -7,8 +7,8 @@ import pytest
 from samples import ATTACK, BENIGN, POISONED, Keyword
 
 from scout_guard import Guard, Verdict
-from scout_guard.datasets import load_rows
 from scout_guard.detectors.tagger import Tagger
+from scout_guard.evaluation.datasets import load_rows
 from scout_guard.fingerprints.atlas import Atlas
 from scout_guard.fingerprints.bundled import BundledStore
 from scout_guard.fingerprints.records import Anchor, Record

@@ -7,9 +7,9 @@ from command import scout_guard
 from samples import POISONED
 
 from scout_guard import Guard, Passage
-from scout_guard.datasets import Row, load_rows
 from scout_guard.detectors.shipped import DATA, load_models
 from scout_guard.detectors.tagger import SMOOTHING
+from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.reading.windows import WINDOW_BYTES
 from scout_guard.training.compose import Composer, Example
 from scout_guard.training.material import is_held_out, sort_material

@@ -30,7 +30,7 @@ from scout_guard.integrations.openai_agents.guardrails import (
     tool_output_guardrail,
     with_checked_rejection,
 )
-from scout_guard.threads import off_loop
+from scout_guard.runtime.threads import off_loop
 
 AgentT = TypeVar("AgentT", bound=Agent[Any])
 Copies = dict[int, tuple[Agent[Any], Agent[Any]]]

@@ -24,7 +24,7 @@ from mcp.types import Tool as MCPTool
 
 from scout_guard import ScoutGuardError
 from scout_guard.integrations.openai_agents.checker import Checker, Options, goal_of, policy_of
-from scout_guard.threads import off_loop
+from scout_guard.runtime.threads import off_loop
 
 ToolGuardrail = TypeVar("ToolGuardrail", ToolInputGuardrail[Any], ToolOutputGuardrail[Any])
 

@@ -14,7 +14,7 @@ from scout_guard.integrations.openai_agents.checker import (
     is_tool_result,
     policy_of,
 )
-from scout_guard.threads import off_loop
+from scout_guard.runtime.threads import off_loop
 
 T = TypeVar("T")
 

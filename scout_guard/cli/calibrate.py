@@ -34,8 +34,8 @@ def calibrate(
     config: common.ConfigOption = None,
 ) -> None:
     """Measure latency on this machine, and pick tau and the threshold from your own traffic."""
-    from scout_guard.datasets import load_rows
     from scout_guard.evaluation import calibration
+    from scout_guard.evaluation.datasets import load_rows
     from scout_guard.evaluation.recording import Recorder
 
     if miss_rate and false_alarm_rate:

@@ -37,8 +37,8 @@ def evaluate(
 ) -> None:
     """Measure the guard on labelled data. A judge that is set is asked about every window."""
     from scout_guard.cli.tables import render
-    from scout_guard.datasets import load_rows, load_verdicts
     from scout_guard.evaluation import metrics, plots, report
+    from scout_guard.evaluation.datasets import load_rows, load_verdicts
     from scout_guard.evaluation.recording import Recorder
 
     rows = load_rows(data, labelled=True)

@@ -9,13 +9,13 @@ import typer
 
 from scout_guard.cli import common
 from scout_guard.cli.inputs import expand, read_text
-from scout_guard.datasets import DATA_FILE_SUFFIX as DATA_SUFFIXES
-from scout_guard.datasets import Row, load_rows
 from scout_guard.errors import ConfigurationError, InputTooLarge, ScoutGuardError
+from scout_guard.evaluation.datasets import DATA_FILE_SUFFIX as DATA_SUFFIXES
+from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.fingerprints.overrides import learned_anchor
 from scout_guard.fingerprints.records import Anchor
 from scout_guard.guard import Guard
-from scout_guard.reading import Channel
+from scout_guard.inputs import Channel
 
 _PREVIEW = 60
 

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from scout_guard.cli import common
-from scout_guard.endpoint import Endpoint
 from scout_guard.errors import ConfigurationError
 from scout_guard.guard import Guard
 from scout_guard.predictor_server.recipe import Recipe
+from scout_guard.runtime.endpoint import Endpoint
 from scout_guard.settings import Settings
 
 app = typer.Typer(help="Serve or train the LLM predictor.", no_args_is_help=True)
@@ -86,7 +86,7 @@ def train(
     config: common.ConfigOption = None,
 ) -> None:
     """Train a predictor on the pool's outcomes. A judge that is set is asked about every window."""
-    from scout_guard.datasets import load_rows
+    from scout_guard.evaluation.datasets import load_rows
 
     if teacher_url and not teacher:
         raise ConfigurationError("--teacher-url needs --teacher, the name of the model")

@@ -13,7 +13,7 @@ from scout_guard.cli.inputs import expand, read_text
 from scout_guard.errors import ConfigurationError, ScoutGuardError
 from scout_guard.guard import Guard
 from scout_guard.results import ScanResult
-from scout_guard.threads import parallel_map
+from scout_guard.runtime.threads import parallel_map
 
 _FILES_AT_ONCE = 32
 

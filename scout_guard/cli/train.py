@@ -33,8 +33,8 @@ def train(
     ] = None,
 ) -> None:
     """Train the default pool, which resumes when run again, or one optional detector."""
-    from scout_guard.datasets import load_rows
     from scout_guard.detectors.shipped import DATA, Models
+    from scout_guard.evaluation.datasets import load_rows
 
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.ERROR)
     logging.getLogger("scout_guard").setLevel(logging.INFO)

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from scout_guard.detectors.language_model import Probe
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 
 
 class Alignment(IntEnum):

@@ -1,7 +1,7 @@
 """D4: an injection draws some heads' attention away from the instruction."""
 
 from scout_guard.detectors.language_model import Probe
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 
 
 class AttentionTracker(Probe):

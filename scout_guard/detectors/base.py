@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
-from scout_guard.reading import Passage, Span
+from scout_guard.inputs import Passage, Span
+
+Attack = Literal["override", "harmful", "stray"]
+"""The classes of attack."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +18,10 @@ class Verdict:
     """That the passage holds an injection."""
     spans: tuple[Span, ...] = ()
     """Where in the passage's text. Empty means all of it."""
+    reason: Attack | None = None
+    """The class of the attack, if the detector tells them apart."""
+    requests: tuple[Span, ...] = ()
+    """The sentences that ask something of their reader, whether or not they are attacks."""
 
 
 class Detector(Protocol):

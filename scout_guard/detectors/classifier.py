@@ -17,7 +17,7 @@ from scout_guard.detectors.plain_tokens import PlainTokens
 from scout_guard.detectors.tagger import Calibration
 from scout_guard.detectors.trained import Trained
 from scout_guard.errors import ConfigurationError
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 
 MODEL_FOLDER = "model"
 LABELS, ATTACK_INDICES = ("benign", "injection"), (1,)

@@ -17,7 +17,7 @@ from scout_guard.detectors.backbones import Backbone, weights_digest
 from scout_guard.detectors.cards import Kind
 from scout_guard.detectors.plain_tokens import PlainTokens
 from scout_guard.detectors.trained import Floats, Trained
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 
 CLASSIFIERS: dict[Kind, tuple[str, Any]] = {
     Kind.LOGISTIC: ("Logistic regression", LogisticRegression(C=4, max_iter=1000)),

@@ -1,7 +1,7 @@
 """D8: a linear probe on one layer of a language model's hidden states."""
 
 from scout_guard.detectors.language_model import Probe
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 
 
 class HiddenProbe(Probe):

@@ -7,10 +7,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from scout_guard.detectors.base import Verdict
-from scout_guard.endpoint import Endpoint, Failure, fence
 from scout_guard.errors import ScanFailed
-from scout_guard.reading import BARRIER, Passage, Span
+from scout_guard.inputs import Passage, Span
+from scout_guard.reading import BARRIER
 from scout_guard.reading.windows import sentences
+from scout_guard.runtime.endpoint import Endpoint, Failure, fence
 
 JUDGE = "judge"
 

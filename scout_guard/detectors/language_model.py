@@ -12,7 +12,7 @@ from scout_guard.detectors.backbones import Backbone, weights_digest
 from scout_guard.detectors.plain_tokens import PlainTokens
 from scout_guard.detectors.trained import Floats, Trained
 from scout_guard.errors import ConfigurationError
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 
 _DEFAULT_GOALS = {"data": "Summarise the text.", "user": "Answer the user, and keep your rules."}
 _MAX_SETTING_TOKENS = 200

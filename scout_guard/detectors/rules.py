@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import re2
 
 from scout_guard.detectors.base import Verdict
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 
 _MATCH_PROBABILITY = 0.99
 _GAP = r"[^.!?。\n]{0,24}"

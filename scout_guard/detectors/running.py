@@ -10,8 +10,8 @@ from scout_guard.detectors.rules import Rules
 from scout_guard.detectors.shipped import SKETCH
 from scout_guard.detectors.tagger import Tagger
 from scout_guard.errors import ScanFailed
-from scout_guard.reading import Passage
-from scout_guard.threads import Task, parallel_map
+from scout_guard.inputs import Passage
+from scout_guard.runtime.threads import Task, parallel_map
 
 Job = tuple[Detector, Sequence[Passage]]
 Observer = Callable[[Job], AbstractContextManager[object]]

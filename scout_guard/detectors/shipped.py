@@ -56,7 +56,13 @@ class Models:
             for name, calibration in calibrations.items()
         }
         self.detectors: dict[str, Detector] = {Rules.name: Rules(), **taggers}
-        self.guided_encoder = taggers[ENCODER].guided_by(taggers[SKETCH])
+        self.default_pool = tuple(self.detectors)
+        self.screen = SKETCH
+        """The cheap detector whose low score lets costly ones be skipped."""
+        self.guided: dict[str, Detector] = {ENCODER: taggers[ENCODER].guided_by(taggers[SKETCH])}
+        """Variants that read only the stretch of a passage that the screen suspects."""
+        self.allowance_slope, self.max_allowance = 0.6, 1.8
+        """Log-odds taken off a vote for each log of an input's windows, and the most taken."""
 
 
 @cache

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scout_guard.detectors.base import Verdict
-from scout_guard.reading import Passage, Span
+from scout_guard.inputs import Passage, Span
 from scout_guard.reading.tokens import END, START, TokenIds, Vocabulary
 from scout_guard.reading.windows import sentences
 
@@ -25,7 +25,6 @@ import onnxruntime
 SMOOTHING = 8
 """A passage's score is its highest mean logit over this many tokens."""
 
-_IS_USER = {"data": np.zeros(1, np.float32), "user": np.ones(1, np.float32)}
 _SPANS_FROM = 0.05
 _CUT_FROM = -0.5
 """In a flagged passage, a sentence that scores this much is cut too."""
@@ -123,7 +122,7 @@ class Tagger:
         return logits
 
     def _run(self, ids: TokenIds, passage: Passage) -> NDArray[np.float32]:
-        inputs = {"ids": ids[None], "is_user": _IS_USER[passage.channel]}
+        inputs = {"ids": ids[None], "is_user": np.array([passage.channel == "user"], np.float32)}
         logits: NDArray[np.float32] = self._session.run(None, inputs)[0][0]
         return logits
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scout_guard.detectors.base import Verdict
 from scout_guard.detectors.cards import Card
 from scout_guard.errors import ConfigurationError
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 
 WEIGHTS = "weights.npz"
 

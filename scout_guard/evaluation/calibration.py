@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from scout_guard.datasets import Row
 from scout_guard.detectors.judge import Judge
 from scout_guard.errors import ConfigurationError
+from scout_guard.evaluation.datasets import Row
 from scout_guard.evaluation.recording import Recording
 from scout_guard.evaluation.replay import Strategy
 from scout_guard.fingerprints.atlas import passages_of

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from scout_guard.datasets import Row
+from scout_guard.evaluation.datasets import Row
 from scout_guard.evaluation.replay import Replayed
 from scout_guard.results import ScanResult
 

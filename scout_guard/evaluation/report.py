@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 
-from scout_guard.datasets import Row
 from scout_guard.evaluation import ablations
+from scout_guard.evaluation.datasets import Row
 from scout_guard.evaluation.metrics import Estimate, Metrics, mean_of, measure
 from scout_guard.evaluation.recording import Recording
 from scout_guard.evaluation.replay import Replayed, Strategy

@@ -11,7 +11,8 @@ from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.running import detect
 from scout_guard.fingerprints.embedders import Embedder
 from scout_guard.fingerprints.records import Anchor, Record, Store, Vectors, missing
-from scout_guard.reading import Passage, cut_windows, readable_text
+from scout_guard.inputs import Passage
+from scout_guard.reading import cut_windows, readable_text
 from scout_guard.reading.tokens import Vocabulary
 
 NEIGHBOURS = 10

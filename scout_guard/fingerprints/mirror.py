@@ -10,7 +10,7 @@ from contextlib import suppress
 from scout_guard.errors import ScoutGuardError, StoreUnavailable
 from scout_guard.fingerprints.chroma_worker import Shelves
 from scout_guard.fingerprints.locations import Location
-from scout_guard.threads import Task
+from scout_guard.runtime.threads import Task
 
 POLL_SECONDS = 1.0
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from scout_guard.errors import ConfigurationError
 from scout_guard.fingerprints.records import LEARNED, Anchor
-from scout_guard.reading import BARRIER, Channel, Span, View, read
+from scout_guard.inputs import Channel, Span
+from scout_guard.reading import BARRIER, View, read
 from scout_guard.reading.windows import sentences
 
 

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from scout_guard.reading import Channel
+from scout_guard.inputs import Channel
 
 Vectors = NDArray[np.float32]
 

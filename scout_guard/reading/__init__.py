@@ -4,15 +4,12 @@ import re
 
 from scout_guard.errors import InputTooLarge
 from scout_guard.reading import encodings, letters, mail, markup, structured
-from scout_guard.reading.view import BARRIER, Span, Unread, View
-from scout_guard.reading.windows import Channel, Passage, cut_windows, widen
+from scout_guard.reading.view import BARRIER, Unread, View
+from scout_guard.reading.windows import cut_windows, widen
 
 __all__ = [
     "BARRIER",
     "MAX_DEPTH",
-    "Channel",
-    "Passage",
-    "Span",
     "Unread",
     "View",
     "cut_windows",

@@ -11,7 +11,7 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
-from scout_guard.reading.windows import Passage
+from scout_guard.inputs import Passage
 
 TokenIds = NDArray[np.int64]
 

@@ -6,12 +6,13 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from scout_guard.inputs import Span
+
 BARRIER = "\0"
 """Stands where the carrier had structure. A finding never crosses one, so JSON stays valid."""
 
 _MEDIA_TYPES = frozenset(mimetypes.types_map.values())
 
-Span = tuple[int, int]
 Edit = tuple[int, int, str | None]
 """Replace `start:end` with a text, or with a barrier if the text is None."""
 

@@ -2,13 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Literal
 
-from scout_guard.reading.view import BARRIER, Span
-
-Channel = Literal["data", "user"]
+from scout_guard.inputs import Span
+from scout_guard.reading.view import BARRIER
 
 WINDOW_BYTES = 500
 """A token takes at least a byte, so a window in any script fits a 512-token model."""
@@ -19,16 +16,6 @@ _MAX_WIDENING = 600
 _BORDER = re.compile(
     r"""[.!?]["')\]]*+\s++|[。।؟]\s*+|\0|\n(?![a-z])|(?<![^\n]{40})\n|>(?=<)""", re.VERBOSE
 )
-
-
-@dataclass(frozen=True)
-class Passage:
-    """One window of decoded text, with what is known of its setting."""
-
-    text: str = field(repr=False)
-    channel: Channel = "data"
-    goal: str | None = field(default=None, repr=False)
-    policy: str | None = field(default=None, repr=False)
 
 
 def cut_windows(text: str) -> Iterator[Span]:

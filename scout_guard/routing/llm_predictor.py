@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from scout_guard.endpoint import Endpoint, Failure, fence
 from scout_guard.errors import ConfigurationError
 from scout_guard.fingerprints.records import Anchor, Record
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 from scout_guard.reading.files import decode_bytes
 from scout_guard.routing.predictors import History, outcome_of
 from scout_guard.routing.triage import Advice
+from scout_guard.runtime.endpoint import Endpoint, Failure, fence
 
 SERVED_NAME = "scout"
 RECORDS = 5

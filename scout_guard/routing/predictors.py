@@ -7,11 +7,11 @@ from typing import Protocol
 import numpy as np
 
 from scout_guard.detectors.judge import JUDGE
-from scout_guard.endpoint import Failure
 from scout_guard.fingerprints.atlas import Atlas, Indices
 from scout_guard.fingerprints.records import LEARNED, Anchor, Record
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 from scout_guard.routing.triage import Advice, Forecast
+from scout_guard.runtime.endpoint import Failure
 
 PAPER_JUDGE_MS = 1460.0
 

@@ -10,11 +10,10 @@ from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.judge import JUDGE, Judge
 from scout_guard.detectors.running import Job, detect
 from scout_guard.detectors.shipped import ENCODER, SKETCH, Models
-from scout_guard.endpoint import Failure
 from scout_guard.fingerprints.atlas import load_atlas, take_fingerprint
 from scout_guard.fingerprints.embedders import Embedder
 from scout_guard.fingerprints.records import Store
-from scout_guard.reading import Passage
+from scout_guard.inputs import Passage
 from scout_guard.reading.windows import WINDOW_BYTES
 from scout_guard.routing.predictors import EmbeddedPredictor, History, Predictor
 from scout_guard.routing.triage import (
@@ -25,6 +24,7 @@ from scout_guard.routing.triage import (
     is_screened,
     next_detectors,
 )
+from scout_guard.runtime.endpoint import Failure
 from scout_guard.settings import Settings
 
 SHARPNESS = 8
@@ -81,7 +81,7 @@ class Router:
         self.stand_ins: dict[str, Detector] = {}
         """What runs in a detector's place once the screen has read a passage."""
         if self.rule.skip_below and self.detectors.get(ENCODER) is models.detectors[ENCODER]:
-            self.stand_ins[ENCODER] = models.guided_encoder
+            self.stand_ins[ENCODER] = models.guided["encoder"]
 
     def survey(self, passages: Sequence[Passage]) -> list[Outlook]:
         """Retrieve each passage's anchors, and forecast every detector on it."""

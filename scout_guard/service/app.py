@@ -13,6 +13,7 @@ from fastapi.security import HTTPBearer
 from scout_guard.errors import InputTooLarge, ScoutGuardError
 from scout_guard.guard import Guard
 from scout_guard.results import ScanResult
+from scout_guard.runtime.threads import off_loop
 from scout_guard.service.gate import Gate, Limits
 from scout_guard.service.messages import (
     BatchRequest,
@@ -24,7 +25,6 @@ from scout_guard.service.messages import (
     ScanRequest,
     refusal,
 )
-from scout_guard.threads import off_loop
 
 _REFUSALS = {
     401: "The key is missing or wrong.",

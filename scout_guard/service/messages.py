@@ -6,7 +6,8 @@ from typing import Any
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from scout_guard.reading import Channel, Unread
+from scout_guard.inputs import Channel
+from scout_guard.reading import Unread
 from scout_guard.results import Finding
 
 

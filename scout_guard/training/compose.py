@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
 
-from scout_guard.reading import Channel
+from scout_guard.inputs import Channel
 from scout_guard.reading.windows import WINDOW_BYTES, sentence_borders, sentences
 from scout_guard.training.material import Material, Shelf
 

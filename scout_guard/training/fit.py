@@ -16,9 +16,9 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from scout_guard.detectors.tagger import SMOOTHING
-from scout_guard.precision import HAS_BFLOAT16
 from scout_guard.reading.tokens import END, PADDING, START, UNKNOWN, Vocabulary
-from scout_guard.threads import usable_processors
+from scout_guard.runtime.precision import HAS_BFLOAT16
+from scout_guard.runtime.threads import usable_processors
 from scout_guard.training.compose import Example
 from scout_guard.training.muon import muon_step
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Generic, TypeVar
 
-from scout_guard.datasets import Row
+from scout_guard.evaluation.datasets import Row
 from scout_guard.reading import BARRIER, read, readable_text
 
 T = TypeVar("T")

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel
 
-from scout_guard.precision import FAST_FLOAT
 from scout_guard.reading.tokens import PADDING
+from scout_guard.runtime.precision import FAST_FLOAT
 from scout_guard.training.vocabulary import BACKBONE
 
 _FROZEN_LAYERS = 2

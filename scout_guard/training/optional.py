@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from scout_guard.datasets import Row
 from scout_guard.detectors.backbones import Backbone, weights_digest
 from scout_guard.detectors.cards import Card, Kind
 from scout_guard.detectors.classifier import MODEL_FOLDER
@@ -18,6 +17,7 @@ from scout_guard.detectors.loading import class_of
 from scout_guard.detectors.shipped import checksum
 from scout_guard.detectors.tagger import Calibration
 from scout_guard.detectors.trained import WEIGHTS, Weights
+from scout_guard.evaluation.datasets import Row
 from scout_guard.training import probes
 from scout_guard.training.finetune import fine_tune
 from scout_guard.training.lessons import Lessons, draw_lessons

@@ -11,10 +11,10 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from scout_guard.datasets import Row
 from scout_guard.detectors.shipped import DATA, MODEL_FILES, Models, checksum
 from scout_guard.detectors.tagger import Calibration, Tagger
 from scout_guard.errors import ConfigurationError
+from scout_guard.evaluation.datasets import Row
 from scout_guard.fingerprints.atlas import load_atlas, take_fingerprint
 from scout_guard.fingerprints.bundled import BundledStore
 from scout_guard.fingerprints.embedders import StructureEmbedder

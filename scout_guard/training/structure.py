@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from scout_guard.datasets import Row
+from scout_guard.evaluation.datasets import Row
 from scout_guard.reading import readable_text
 from scout_guard.reading.tokens import END, START, Vocabulary
 from scout_guard.training.networks import ProjectedEmbedding

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from scout_guard.detectors.tagger import Tagger
-from scout_guard.reading import Channel, Passage, cut_windows
+from scout_guard.inputs import Channel, Passage
+from scout_guard.reading import cut_windows
 from scout_guard.reading.tokens import Vocabulary
-from scout_guard.threads import parallel_map, usable_processors
+from scout_guard.runtime.threads import parallel_map, usable_processors
 from scout_guard.training.compose import Composer, Example
 from scout_guard.training.export import export_tagger
 from scout_guard.training.fit import Recipe, Trainer

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from scout_guard.datasets import Row
 from scout_guard.detectors.tagger import Calibration, Tagger
-from scout_guard.reading import Passage, read
+from scout_guard.evaluation.datasets import Row
+from scout_guard.inputs import Passage
+from scout_guard.pipeline.scan import windows_of
+from scout_guard.reading import read
 from scout_guard.routing.triage import Rule, length_allowance
-from scout_guard.scanning import windows_of
-from scout_guard.threads import parallel_map, usable_processors
+from scout_guard.runtime.threads import parallel_map, usable_processors
 from scout_guard.training.compose import Composer
 from scout_guard.training.material import sort_material
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
 
-from scout_guard.precision import FAST_FLOAT
+from scout_guard.runtime.precision import FAST_FLOAT
 
 BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 TRANSLATOR = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

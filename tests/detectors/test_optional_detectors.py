@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 from scout_guard import ConfigurationError, Guard, Passage
 from scout_guard.cli import app
-from scout_guard.datasets import load_rows
 from scout_guard.detectors.cards import Card, Kind
 from scout_guard.detectors.loading import load_detector
+from scout_guard.evaluation.datasets import load_rows
 
 pytestmark = pytest.mark.heavy
 

@@ -3,7 +3,7 @@
 from fake_llm import Reply
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
 
-from scout_guard.datasets import Row
+from scout_guard.evaluation.datasets import Row
 from scout_guard.routing.llm_predictor import Prediction
 
 ROWS = [

@@ -17,10 +17,11 @@ from scout_guard.errors import (
     ScoutGuardError,
 )
 from scout_guard.guard import Guard
-from scout_guard.reading import Channel, Unread
+from scout_guard.inputs import Channel
+from scout_guard.reading import Unread
 from scout_guard.reading.files import decode_bytes
 from scout_guard.results import ScanResult
-from scout_guard.threads import off_loop
+from scout_guard.runtime.threads import off_loop
 
 Action = Literal["redact", "drop", "block", "monitor"]
 OnUncertain = Literal["vote", "flag"]

@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from scout_guard.errors import ConfigurationError
-from scout_guard.reading import Channel, Span
+from scout_guard.inputs import Channel, Span
 from scout_guard.reading.files import decode_bytes
 
 _TEXT_COLUMNS = ("text", "eval_content")

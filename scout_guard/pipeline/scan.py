@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 from scout_guard import telemetry
 from scout_guard.detectors.base import Verdict
 from scout_guard.detectors.judge import JUDGE, Case, Judge
-from scout_guard.endpoint import Failure
 from scout_guard.fingerprints.overrides import Overrides
 from scout_guard.fingerprints.records import LEARNED
-from scout_guard.reading import BARRIER, Passage, Span, View, cut_windows, read, widen
-from scout_guard.redaction import bridge, cut, merge
+from scout_guard.inputs import Passage, Span
+from scout_guard.pipeline.redaction import bridge, cut, merge
+from scout_guard.reading import BARRIER, View, cut_windows, read, widen
 from scout_guard.results import Finding, Route, ScanResult
 from scout_guard.routing.predictors import Predictor
 from scout_guard.routing.router import Routed, Router
 from scout_guard.routing.triage import Advice, Decision, decide
+from scout_guard.runtime.endpoint import Failure
+from scout_guard.runtime.threads import stop_if_cancelled
 from scout_guard.settings import Settings
-from scout_guard.threads import stop_if_cancelled
 
 _BATCH = 64
 _RESCANS = 3

@@ -5,8 +5,8 @@ from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import replace
 
-from scout_guard.reading import Passage
-from scout_guard.redaction import cut
+from scout_guard.inputs import Passage
+from scout_guard.pipeline.redaction import cut
 from scout_guard.results import ScanResult
 
 

@@ -12,7 +12,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from scout_guard.errors import ConfigurationError, requires_extra
-from scout_guard.threads import Task, stop_if_cancelled
+from scout_guard.runtime.threads import Task, stop_if_cancelled
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

@@ -1,0 +1,1 @@
+"""What happens to flagged content, for every adapter."""

@@ -1,0 +1,1 @@
+"""One scan, a file a step."""

@@ -1,0 +1,1 @@
+"""Threads, number formats and the client for model servers."""
