@@ -19,6 +19,7 @@ from pydantic import (
     field_validator,
 )
 
+from scout_guard.detectors.base import Attack
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Channel, Span
 from scout_guard.reading.files import decode_bytes
@@ -45,6 +46,16 @@ class Row(BaseModel):
     )
     spans: tuple[Span, ...] = ()
     """Where the injected text is, if that is known."""
+    reason: Attack | None = None
+    """The class of the attack, if that is known."""
+    requests: tuple[Span, ...] | None = None
+    """Where a harmless text asks something of its reader, if that is known."""
+    language: str = ""
+    """An ISO code, for text that is not in English."""
+    role: str = ""
+    """The part that the row plays in training. A `roles.toml` can give it instead."""
+    held_out: bool | None = None
+    """Whether training keeps the row for validation. None leaves that to the split."""
     id: str = ""
     dataset: str = ""
     """The name of the file that the row came from."""
@@ -61,7 +72,7 @@ class Row(BaseModel):
         word = value.strip().lower() if isinstance(value, str) else None
         return value if word is None else _LABEL_WORDS.get(word, word)
 
-    @field_validator("spans", mode="before")
+    @field_validator("spans", "requests", mode="before")
     @classmethod
     def _from_csv_cell(cls, value: object) -> object:
         return json.loads(value) if isinstance(value, str) else value
