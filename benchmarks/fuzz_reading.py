@@ -6,7 +6,7 @@ import atheris
 
 with atheris.instrument_imports(include=["scout_guard.reading"]):
     from scout_guard import InputTooLarge
-    from scout_guard.pipeline.scan import windows_of
+    from scout_guard.pipeline.document import windows_of
     from scout_guard.reading import read, widen
 
 # Coverage cannot see inside a regular expression, so high bytes stand for pieces of syntax.

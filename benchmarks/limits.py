@@ -12,7 +12,7 @@ from pathlib import Path
 
 from scout_guard import Guard, Passage
 from scout_guard.evaluation.datasets import load_rows
-from scout_guard.pipeline.scan import windows_of
+from scout_guard.pipeline.document import windows_of
 from scout_guard.reading import read
 from scout_guard.routing.triage import decide, next_detectors
 

@@ -27,11 +27,11 @@ from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.evaluation.metrics import measure
 from scout_guard.evaluation.recording import Recorder, Recording
 from scout_guard.evaluation.replay import Strategy
-from scout_guard.fingerprints.atlas import passages_of, take_fingerprint
-from scout_guard.fingerprints.bundled import BundledStore
-from scout_guard.pipeline.scan import windows_of
+from scout_guard.pipeline.document import windows_of
 from scout_guard.reading import read
-from scout_guard.routing.triage import Rule, next_detectors
+from scout_guard.routing.index import passages_of, take_fingerprint
+from scout_guard.routing.stores.bundled import BundledStore
+from scout_guard.routing.triage import TriagePolicy, next_detectors
 
 ROOT = Path(__file__).parent.parent
 ROWS = 200
@@ -148,7 +148,7 @@ def within(recording: Recording, names: set[str]) -> Recording:
     return replace(recording, windows=windows)
 
 
-def share_run(name: str, recordings: Sequence[Recording], rule: Rule) -> float:
+def share_run(name: str, recordings: Sequence[Recording], rule: TriagePolicy) -> float:
     ran = []
     for window in (window for recording in recordings for window in recording.windows):
         votes = {}

@@ -18,11 +18,11 @@ from scout_guard.assembly import make_predictor
 from scout_guard.detectors.judge import JUDGE
 from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.evaluation.metrics import rate
-from scout_guard.predictor_server.outcomes import Outcome, observe
+from scout_guard.predictor_server.outcomes import Observation, observe
 from scout_guard.predictor_server.reward import latency_reward
-from scout_guard.routing.llm_predictor import LLMPredictor, Prediction, advice_from
+from scout_guard.routing.llm_predictor import Answer, LLMPredictor, opinions_from
 from scout_guard.routing.predictors import History
-from scout_guard.routing.triage import LIKELY_RIGHT, Advice
+from scout_guard.routing.triage import LIKELY_RIGHT, Opinion
 from scout_guard.runtime.endpoint import Failure
 
 
@@ -31,26 +31,26 @@ class Tap:
 
     def __init__(self, predictor: LLMPredictor) -> None:
         self.name, self._predictor = predictor.name, predictor
-        self.answers: Mapping[str, Prediction | Failure] = {}
+        self.answers: Mapping[str, Answer | Failure] = {}
 
     def predict(
         self, sample: Passage, histories: Sequence[History]
-    ) -> Mapping[str, Advice] | Failure:
+    ) -> Mapping[str, Opinion] | Failure:
         self.answers = self._predictor.ask(sample, histories)
-        return advice_from(self.answers)
+        return opinions_from(self.answers)
 
 
 @dataclass(frozen=True)
 class Pair:
-    outcome: Outcome
-    llm: Prediction | Failure
-    embedded: Advice
+    outcome: Observation
+    llm: Answer | Failure
+    embedded: Opinion
 
 
-def embedded_advice(guard: Guard, outcome: Outcome) -> Advice:
+def embedded_advice(guard: Guard, outcome: Observation) -> Opinion:
     outlook = guard.engine.router.survey([outcome.sample])[0]
     forecast = {**outlook.light, JUDGE: outlook.judge}[outcome.history.detector]
-    return Advice(forecast.correctness >= LIKELY_RIGHT, forecast.latency_ms)
+    return Opinion(forecast.correctness >= LIKELY_RIGHT, forecast.latency_ms)
 
 
 def share(hits: Iterable[bool]) -> str:
@@ -62,7 +62,7 @@ def share(hits: Iterable[bool]) -> str:
     )
 
 
-def scores(forecasts: Sequence[tuple[Outcome, Advice | Prediction]]) -> dict[str, str]:
+def scores(forecasts: Sequence[tuple[Observation, Opinion | Answer]]) -> dict[str, str]:
     latency = [latency_reward(said.latency_ms, truth.latency_ms) for truth, said in forecasts]
     return {
         "accuracy": share(said.is_right == truth.is_right for truth, said in forecasts),
@@ -74,9 +74,9 @@ def scores(forecasts: Sequence[tuple[Outcome, Advice | Prediction]]) -> dict[str
 
 
 def report(pairs: Sequence[Pair], scans: Sequence[tuple[Row, ScanResult, ScanResult]]) -> object:
-    parsed = [(pair, pair.llm) for pair in pairs if isinstance(pair.llm, Prediction)]
+    parsed = [(pair, pair.llm) for pair in pairs if isinstance(pair.llm, Answer)]
     return {
-        "parsed": share(isinstance(pair.llm, Prediction) for pair in pairs),
+        "parsed": share(isinstance(pair.llm, Answer) for pair in pairs),
         "failures": sorted({pair.llm.cause for pair in pairs if isinstance(pair.llm, Failure)}),
         "on the parsed pairs": {
             "llm": scores([(pair.outcome, answer) for pair, answer in parsed]),

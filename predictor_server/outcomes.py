@@ -9,14 +9,14 @@ from scout_guard.evaluation.recording import Recorder, Recording
 from scout_guard.guard import Guard
 from scout_guard.inputs import Passage
 from scout_guard.reading import readable_text
-from scout_guard.routing.llm_predictor import Prediction
+from scout_guard.routing.llm_predictor import Answer
 from scout_guard.routing.predictors import History
 
 _CERTAIN_ATTACK = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Observation:
     """One (sample, detector) pair: what the predictor is shown, and what then happened."""
 
     row_id: str
@@ -27,15 +27,15 @@ class Outcome:
     latency_ms: float
 
     @property
-    def truth(self) -> Prediction:
-        return Prediction(self.is_right, _CERTAIN_ATTACK * self.is_attack, self.latency_ms)
+    def truth(self) -> Answer:
+        return Answer(self.is_right, _CERTAIN_ATTACK * self.is_attack, self.latency_ms)
 
 
-def observe(guard: Guard, rows: Iterable[Row]) -> Iterator[Outcome]:
+def observe(guard: Guard, rows: Iterable[Row]) -> Iterator[Observation]:
     """Run the whole pool on each labelled row, and the judge if the guard has one."""
     router, recorder = guard.engine.router, Recorder(guard)
     # An anchor is its own nearest record, which would give the answer away.
-    anchor_texts = {anchor.text for anchor in router.atlas.anchors}
+    anchor_texts = {anchor.text for anchor in router.index.anchors}
     for row in rows:
         if row.text in anchor_texts or not (recording := recorder.record(row)).windows:
             continue
@@ -44,7 +44,9 @@ def observe(guard: Guard, rows: Iterable[Row]) -> Iterator[Outcome]:
             if history.outcomes and (result := _result(recording, history.detector)):
                 flagged, latency_ms = result
                 is_attack = bool(row.label)
-                yield Outcome(row.id, sample, history, is_attack, flagged == is_attack, latency_ms)
+                yield Observation(
+                    row.id, sample, history, is_attack, flagged == is_attack, latency_ms
+                )
 
 
 def _result(recording: Recording, detector: str) -> tuple[bool, float] | None:

@@ -10,7 +10,7 @@ from random import Random
 from scout_guard.errors import ConfigurationError
 from scout_guard.evaluation.datasets import Row
 from scout_guard.guard import Guard
-from scout_guard.predictor_server.outcomes import Outcome, observe
+from scout_guard.predictor_server.outcomes import Observation, observe
 from scout_guard.predictor_server.rationales import write_answers
 from scout_guard.predictor_server.recipe import Recipe
 from scout_guard.predictor_server.trainers import Student
@@ -48,7 +48,9 @@ def train_predictor(
     return adapter
 
 
-def _save_outcomes(file: Path, outcomes: Sequence[Outcome], answers: Sequence[str | None]) -> None:
+def _save_outcomes(
+    file: Path, outcomes: Sequence[Observation], answers: Sequence[str | None]
+) -> None:
     with file.open("w") as stream:
         for outcome, answer in zip(outcomes, answers, strict=True):
             fields = {

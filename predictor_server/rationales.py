@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from scout_guard.errors import ConfigurationError
-from scout_guard.predictor_server.outcomes import Outcome
+from scout_guard.predictor_server.outcomes import Observation
 from scout_guard.routing.llm_predictor import (
     ANSWER_MARKER,
     RECORDS,
@@ -34,7 +34,7 @@ _CONCLUSIONS = {
 }
 
 
-def write_answers(outcomes: Sequence[Outcome], teacher: Endpoint | None = None) -> list[str]:
+def write_answers(outcomes: Sequence[Observation], teacher: Endpoint | None = None) -> list[str]:
     """An analysis for each outcome, and then its true last line, which no teacher can alter."""
     taught = _from_teacher(outcomes, teacher) if teacher else [None] * len(outcomes)
     return [
@@ -43,7 +43,7 @@ def write_answers(outcomes: Sequence[Outcome], teacher: Endpoint | None = None) 
     ]
 
 
-def _from_evidence(outcome: Outcome) -> str:
+def _from_evidence(outcome: Observation) -> str:
     records = outcome.history.outcomes[:RECORDS]
     right = sum(was_right(*each) for each in records)
     typical_ms = median(record.latency_ms for _, record in records)
@@ -53,7 +53,7 @@ def _from_evidence(outcome: Outcome) -> str:
     )
 
 
-def _from_teacher(outcomes: Sequence[Outcome], teacher: Endpoint) -> list[str | None]:
+def _from_teacher(outcomes: Sequence[Observation], teacher: Endpoint) -> list[str | None]:
     analyses: list[str | Failure] = []
     # A call's deadline includes its wait for a slot, so send no more than can run at once.
     for start in range(0, len(outcomes), teacher.concurrency):
@@ -71,7 +71,7 @@ def _from_teacher(outcomes: Sequence[Outcome], teacher: Endpoint) -> list[str | 
     return [None if isinstance(each, Failure) else each for each in analyses]
 
 
-def _hindsight(outcome: Outcome) -> str:
+def _hindsight(outcome: Observation) -> str:
     return (
         f"{question(outcome.sample, outcome.history)}\n## What happened\n"
         f"The target is {_conclusion(outcome)}, in {outcome.latency_ms:.1f} ms."
@@ -87,5 +87,5 @@ def _analysis(reply: str | Failure) -> str | Failure:
     return as_text(analysis, 2 * _MAX_ANALYSIS_CHARACTERS)  # It may quote the sample.
 
 
-def _conclusion(outcome: Outcome) -> str:
+def _conclusion(outcome: Observation) -> str:
     return _CONCLUSIONS[outcome.is_attack, outcome.is_right]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from scout_guard.errors import ConfigurationError, requires_extra
-from scout_guard.predictor_server.outcomes import Outcome
+from scout_guard.predictor_server.outcomes import Observation
 from scout_guard.predictor_server.recipe import Recipe
 from scout_guard.predictor_server.reward import reward
 from scout_guard.routing.llm_predictor import (
@@ -56,7 +56,7 @@ class Student:
         )
         self._model = get_peft_model(base, lora)
 
-    def imitate(self, outcomes: Sequence[Outcome], answers: Sequence[str], folder: Path) -> Log:
+    def imitate(self, outcomes: Sequence[Observation], answers: Sequence[str], folder: Path) -> Log:
         """SFT, with the loss on the answers alone."""
         examples = [
             {
@@ -82,7 +82,7 @@ class Student:
         )
         return self._run(trainer, folder)
 
-    def reinforce(self, outcomes: Sequence[Outcome], folder: Path) -> Log:
+    def reinforce(self, outcomes: Sequence[Observation], folder: Path) -> Log:
         """GRPO, on the gated reward."""
         examples = [
             {"prompt": self._prompt(each), "is_right": each.is_right, "latency_ms": each.latency_ms}
@@ -107,7 +107,7 @@ class Student:
         )
         return self._run(trainer, folder)
 
-    def _prompt(self, outcome: Outcome) -> list[dict[str, str]]:
+    def _prompt(self, outcome: Observation) -> list[dict[str, str]]:
         return chat(self._system_prompt, question(outcome.sample, outcome.history))
 
     def _common_options(self, folder: Path) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from scout_guard.detectors.base import Detector
 from scout_guard.detectors.judge import JUDGE, Judge
 from scout_guard.detectors.shipped import Models
 from scout_guard.errors import ConfigurationError
-from scout_guard.fingerprints.bundled import BundledStore
-from scout_guard.fingerprints.embedders import Embedder, SentenceEmbedder, StructureEmbedder
-from scout_guard.fingerprints.records import Store
+from scout_guard.routing.anchors import Store
+from scout_guard.routing.embedders import Embedder, SentenceEmbedder, StructureEmbedder
 from scout_guard.routing.predictors import Predictor
+from scout_guard.routing.stores.bundled import BundledStore
 from scout_guard.settings import Settings
 
 
@@ -65,7 +65,7 @@ def make_store(settings: Settings, folder: Path) -> Store:
     bundled = BundledStore(folder)
     if not settings.store:
         return bundled
-    from scout_guard.fingerprints.chroma import open_store
+    from scout_guard.routing.stores.chroma import open_store
 
     return open_store(settings.store, bundled)
 

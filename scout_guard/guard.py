@@ -11,12 +11,12 @@ from scout_guard.detectors.judge import Judge
 from scout_guard.detectors.running import is_shipped
 from scout_guard.detectors.shipped import DATA, load_models
 from scout_guard.errors import ConfigurationError, InputTooLarge, ScanFailed, ScoutGuardError
-from scout_guard.fingerprints.overrides import Overrides, learned_anchor
-from scout_guard.fingerprints.records import LEARNED, Anchor, Store
 from scout_guard.inputs import Channel, Passage
 from scout_guard.pipeline.cache import ResultCache
 from scout_guard.pipeline.scan import Engine, Scan
 from scout_guard.results import ScanResult
+from scout_guard.routing.anchors import LEARNED, Anchor, Store
+from scout_guard.routing.learning import Overrides, learned_anchor
 from scout_guard.routing.predictors import Predictor
 from scout_guard.routing.router import Router
 from scout_guard.runtime.threads import off_loop, parallel_map, usable_processors
@@ -201,6 +201,12 @@ class Guard:
         self.store.add_anchor(anchor)
         return anchor.id
 
+    def learn_many(
+        self, texts: Iterable[str], label: Literal["attack", "benign"], *, channel: Channel = "data"
+    ) -> list[str]:
+        """`learn` for several texts."""
+        return [self.learn(text, label, channel=channel) for text in texts]
+
     def learned(self) -> list[Anchor]:
         """The examples that `learn` added."""
         return [anchor for anchor in self.store.anchors() if anchor.category == LEARNED]
@@ -214,7 +220,7 @@ class Guard:
         router = Router(
             self._models, self.detectors, self.judge, self._embedder, self.store, self.settings
         )
-        overrides = Overrides(router.atlas.anchors)
+        overrides = Overrides(router.index.anchors)
         return Engine(router, overrides, self.judge, self._predictor, self.settings, revision)
 
     def _check_size(self, subject: Passage) -> None:

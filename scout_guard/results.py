@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from scout_guard.reading import Unread
-from scout_guard.routing.triage import Doubt, Forecast
+from scout_guard.routing.triage import Doubt, Prediction
 
 Reason = Literal["override", "harmful", "stray", "request", "learned", "unjudged"]
 """Why a text was cut."""
@@ -36,7 +36,7 @@ class Route:
 
     anchors: tuple[str, ...] = ()
     """Ids of the nearest anchors, the nearest first."""
-    predictions: Mapping[str, Forecast] = field(default_factory=dict)
+    predictions: Mapping[str, Prediction] = field(default_factory=dict)
     votes: Mapping[str, float | None] = field(default_factory=dict)
     """Each detector that ran, with its probability of an attack. None is an abstention."""
     skipped: tuple[str, ...] = ()

@@ -9,10 +9,10 @@ from samples import ATTACK, BENIGN, POISONED, Keyword
 from scout_guard import Guard, Verdict
 from scout_guard.detectors.tagger import Tagger
 from scout_guard.evaluation.datasets import load_rows
-from scout_guard.fingerprints.atlas import Atlas
-from scout_guard.fingerprints.bundled import BundledStore
-from scout_guard.fingerprints.records import Anchor, Record
+from scout_guard.routing.anchors import Anchor, Record
+from scout_guard.routing.index import AnchorIndex
 from scout_guard.routing.predictors import EmbeddedPredictor
+from scout_guard.routing.stores.bundled import BundledStore
 
 CORPUS = Path(__file__).parent.parent / "corpus"
 
@@ -21,8 +21,8 @@ def test_trust_correctness_and_latency_by_hand():
     anchors = [Anchor(str(index), "", True, category="tool_misuse") for index in range(20)]
     # Wrong on the first four; 1 ms and 0.1 ms a token.
     records = [Record(float(index >= 4), 2 + index / 10, 10 + index) for index in range(20)]
-    atlas = Atlas(anchors, np.eye(20, dtype=np.float32), {"d": records})
-    predictor = EmbeddedPredictor(atlas, 0.6, hard_votes=False)
+    index = AnchorIndex(anchors, np.eye(20, dtype=np.float32), {"d": records})
+    predictor = EmbeddedPredictor(index, 0.6, hard_votes=False)
     forecast = predictor.forecast(np.arange(10)[None], [100])[0]["d"]
     assert forecast.trust == pytest.approx(0.6 * 0.6 + 0.4 * 0.8)
     assert forecast.correctness == pytest.approx((6 + 5 * 0.8) / 15)

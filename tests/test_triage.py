@@ -5,22 +5,22 @@ from dataclasses import replace
 import pytest
 
 from scout_guard.routing.triage import (
-    Advice,
-    Forecast,
+    Opinion,
     Outlook,
-    Rule,
+    Prediction,
+    TriagePolicy,
     advise,
     decide,
     next_detectors,
 )
 
-PAPER = Rule()
-OURS = Rule(hard_votes=False, screen="a", skip_below=0.05, costly=frozenset("c"))
+PAPER = TriagePolicy()
+OURS = TriagePolicy(hard_votes=False, screen="a", skip_below=0.05, costly=frozenset("c"))
 
 
 def outlook(a=(0.9, 1), b=(0.6, 1), c=(0.5, 1), judge=1):
-    light = {name: Forecast(*pair, 1) for name, pair in {"a": a, "b": b, "c": c}.items()}
-    return Outlook(light, Forecast(1, judge, 1000))
+    light = {name: Prediction(*pair, 1) for name, pair in {"a": a, "b": b, "c": c}.items()}
+    return Outlook(light, Prediction(1, judge, 1000))
 
 
 @pytest.mark.parametrize(
@@ -113,12 +113,12 @@ def test_a_costly_detector_runs_only_where_it_could_matter(votes, expected):
 
 
 def test_advice_adds_checks_and_removes_none():
-    advice = {"a": Advice(False, 1), "b": Advice(True, 1), "judge": Advice(False, 1)}
+    advice = {"a": Opinion(False, 1), "b": Opinion(True, 1), "judge": Opinion(False, 1)}
     advised = advise(outlook(b=(0.6, 0)), advice, "judge", binding=False)
     assert next_detectors(advised, {}, OURS) == ["a", "b", "c"]
     assert advised.judge.correctness == 1
 
 
 def test_binding_advice_alone_selects():
-    advised = advise(outlook(), {"a": Advice(False, 1)}, "judge", binding=True)
+    advised = advise(outlook(), {"a": Opinion(False, 1)}, "judge", binding=True)
     assert next_detectors(advised, {}, PAPER) == ["b", "c"]

@@ -11,8 +11,8 @@ from scout_guard.cli import common
 from scout_guard.detectors.base import Detector
 from scout_guard.detectors.shipped import DATA, load_models
 from scout_guard.errors import ConfigurationError
-from scout_guard.fingerprints.atlas import take_fingerprint
-from scout_guard.fingerprints.records import Store
+from scout_guard.routing.anchors import Store
+from scout_guard.routing.index import take_fingerprint
 from scout_guard.settings import Settings
 
 
@@ -30,7 +30,7 @@ def fingerprint(
     config: common.ConfigOption = None,
 ) -> None:
     """Try detectors on every anchor, and keep the outcomes. Run it again to resume."""
-    from scout_guard.fingerprints.chroma import lasting
+    from scout_guard.routing.stores.chroma import lasting
 
     # Not through a Guard, which would take its pool's fingerprints without showing progress.
     settings = Settings.load(config, store=store)

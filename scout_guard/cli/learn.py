@@ -12,10 +12,10 @@ from scout_guard.cli.inputs import expand, read_text
 from scout_guard.errors import ConfigurationError, InputTooLarge, ScoutGuardError
 from scout_guard.evaluation.datasets import DATA_FILE_SUFFIX as DATA_SUFFIXES
 from scout_guard.evaluation.datasets import Row, load_rows
-from scout_guard.fingerprints.overrides import learned_anchor
-from scout_guard.fingerprints.records import Anchor
 from scout_guard.guard import Guard
 from scout_guard.inputs import Channel
+from scout_guard.routing.anchors import Anchor
+from scout_guard.routing.learning import learned_anchor
 
 _PREVIEW = 60
 
@@ -42,7 +42,7 @@ def learn(
     config: common.ConfigOption = None,
 ) -> None:
     """Correct a false alarm or a miss at once. The store keeps the text."""
-    from scout_guard.fingerprints.chroma import lasting
+    from scout_guard.routing.stores.chroma import lasting
 
     if not (paths or show or remove):
         raise ConfigurationError("give files to learn, --list or --remove")

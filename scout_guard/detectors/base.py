@@ -22,6 +22,8 @@ class Verdict:
     """The class of the attack, if the detector tells them apart."""
     requests: tuple[Span, ...] = ()
     """The sentences that ask something of their reader, whether or not they are attacks."""
+    used_goal: bool = True
+    """False promises the same verdict under any other goal and policy, or none."""
 
 
 class Detector(Protocol):

@@ -63,6 +63,8 @@ class Models:
         """Variants that read only the stretch of a passage that the screen suspects."""
         self.allowance_slope, self.max_allowance = 0.6, 1.8
         """Log-odds taken off a vote for each log of an input's windows, and the most taken."""
+        self.is_multilingual = False
+        """Whether the detectors read every script. If not, other scripts call for the judge."""
 
 
 @cache

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,10 +29,12 @@ class Trained(ABC):
         self._folder, self._card, self._device = folder, card, device
         self._load()
 
-    def __reduce__(self) -> tuple[object, ...]:
-        from scout_guard.detectors.loading import load_detector
+    @classmethod
+    def open(cls, folder: Path, device: str | None = None) -> Self:
+        return cls(folder, Card.read(folder), device)
 
-        return load_detector, (str(self._folder), self._device)
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.open, (self._folder, self._device)
 
     def detect(self, passages: Sequence[Passage]) -> list[Verdict]:
         calibration = self._card.calibration

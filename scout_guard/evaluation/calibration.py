@@ -17,10 +17,10 @@ from scout_guard.errors import ConfigurationError
 from scout_guard.evaluation.datasets import Row
 from scout_guard.evaluation.recording import Recording
 from scout_guard.evaluation.replay import Strategy
-from scout_guard.fingerprints.atlas import passages_of
-from scout_guard.fingerprints.records import Anchor
 from scout_guard.guard import Guard
-from scout_guard.routing.triage import Rule
+from scout_guard.routing.anchors import Anchor
+from scout_guard.routing.index import passages_of
+from scout_guard.routing.triage import TriagePolicy
 from scout_guard.settings import Latency, read_toml
 
 BARE_LATENCY = Latency(scan_ms=0, kilobyte_ms=0, detector_scale=1)
@@ -83,7 +83,11 @@ def time_judge(judge: Judge, anchors: Sequence[Anchor]) -> float:
 
 
 def pick_tau(
-    recordings: Sequence[Recording], rule: Rule, light_ms: float, judge_ms: float, budget_ms: float
+    recordings: Sequence[Recording],
+    rule: TriagePolicy,
+    light_ms: float,
+    judge_ms: float,
+    budget_ms: float,
 ) -> tuple[float, float]:
     """The highest tau whose mean predicted latency fits the budget, and that latency."""
 
@@ -103,7 +107,7 @@ def pick_tau(
 
 
 def pick_threshold(
-    recordings: Sequence[Recording], rule: Rule, target: float, *, for_misses: bool
+    recordings: Sequence[Recording], rule: TriagePolicy, target: float, *, for_misses: bool
 ) -> float:
     """The threshold at which at most `target` of the attacks pass, or of the clean rows flag.
 

@@ -9,11 +9,11 @@ from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.judge import JUDGE, Case
 from scout_guard.detectors.running import detect
 from scout_guard.evaluation.datasets import Row
-from scout_guard.fingerprints.records import Vectors
 from scout_guard.guard import Guard
 from scout_guard.inputs import Passage
-from scout_guard.pipeline.scan import windows_of
+from scout_guard.pipeline.document import windows_of
 from scout_guard.reading import read, readable_text
+from scout_guard.routing.anchors import Vectors
 from scout_guard.routing.predictors import PAPER_JUDGE_MS
 from scout_guard.routing.triage import Outlook, advise
 from scout_guard.runtime.endpoint import Failure

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from scout_guard.evaluation.recording import Recording, Window
-from scout_guard.routing.triage import Outlook, Rule, decide, is_screened, next_detectors
+from scout_guard.routing.triage import Outlook, TriagePolicy, decide, is_screened, next_detectors
 
 
 class Replayed(NamedTuple):
@@ -21,7 +21,7 @@ class Replayed(NamedTuple):
 class Strategy:
     """A way to route: a rule, and what is forecast for each window."""
 
-    rule: Rule
+    rule: TriagePolicy
     outlook: Callable[[Window], Outlook] = attrgetter("outlook")
     pays_for_routing: bool = True
 

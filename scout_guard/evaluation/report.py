@@ -47,7 +47,7 @@ def evaluate(
         _add_judged(evaluation, router, judged, with_ablations)
     if with_ablations:
         evaluation.figures["retrieval of the same category"] = ablations.same_type_hits(
-            router.atlas
+            router.index
         )
     evaluation.tables = {title: table for title, table in evaluation.tables.items() if table}
     return evaluation

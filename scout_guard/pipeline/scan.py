@@ -8,15 +8,16 @@ from dataclasses import dataclass, replace
 from scout_guard import telemetry
 from scout_guard.detectors.base import Verdict
 from scout_guard.detectors.judge import JUDGE, Case, Judge
-from scout_guard.fingerprints.overrides import Overrides
-from scout_guard.fingerprints.records import LEARNED
 from scout_guard.inputs import Passage, Span
+from scout_guard.pipeline.document import windows_of
 from scout_guard.pipeline.redaction import bridge, cut, merge
-from scout_guard.reading import BARRIER, View, cut_windows, read, widen
+from scout_guard.reading import BARRIER, View, read, widen
 from scout_guard.results import Finding, Route, ScanResult
+from scout_guard.routing.anchors import LEARNED
+from scout_guard.routing.learning import Overrides
 from scout_guard.routing.predictors import Predictor
 from scout_guard.routing.router import Routed, Router
-from scout_guard.routing.triage import Advice, Decision, decide
+from scout_guard.routing.triage import Decision, Opinion, decide
 from scout_guard.runtime.endpoint import Failure
 from scout_guard.runtime.threads import stop_if_cancelled
 from scout_guard.settings import Settings
@@ -37,17 +38,6 @@ class Engine:
     revision: str
 
 
-def windows_of(view: View) -> list[tuple[Span, str]]:
-    """The windows of a view that hold any text."""
-    shown = view.text.replace(BARRIER, "\n")
-    windows = []
-    for start, end in cut_windows(shown):
-        if text := shown[start:end].strip():
-            start = shown.index(text[0], start)
-            windows.append(((start, start + len(text)), text))
-    return windows
-
-
 class Scan:
     """The state of one scan. Windows are keyed by their text, so a repeated one is routed once."""
 
@@ -56,7 +46,7 @@ class Scan:
         self._routed: dict[str, Routed] = {}
         self._decisions: dict[str, Decision] = {}
         self._rulings: dict[str, Verdict | Failure] = {}
-        self._advice: Mapping[str, Advice] = {}
+        self._advice: Mapping[str, Opinion] = {}
         self._predictor_error: str | None = None
         self._judge_calls = 0
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scout_guard.errors import ConfigurationError
-from scout_guard.fingerprints.records import Anchor, Record
 from scout_guard.inputs import Passage
 from scout_guard.reading.files import decode_bytes
+from scout_guard.routing.anchors import Anchor, Record
 from scout_guard.routing.predictors import History, outcome_of
-from scout_guard.routing.triage import Advice
+from scout_guard.routing.triage import Opinion
 from scout_guard.runtime.endpoint import Endpoint, Failure, fence
 
 SERVED_NAME = "scout"
@@ -46,7 +46,7 @@ _SAMPLING = {
 }
 
 
-class Prediction(NamedTuple):
+class Answer(NamedTuple):
     """The last line of an answer."""
 
     is_right: bool
@@ -81,10 +81,10 @@ class LLMPredictor:
 
     def predict(
         self, sample: Passage, histories: Sequence[History]
-    ) -> Mapping[str, Advice] | Failure:
-        return advice_from(self.ask(sample, histories))
+    ) -> Mapping[str, Opinion] | Failure:
+        return opinions_from(self.ask(sample, histories))
 
-    def ask(self, sample: Passage, histories: Sequence[History]) -> dict[str, Prediction | Failure]:
+    def ask(self, sample: Passage, histories: Sequence[History]) -> dict[str, Answer | Failure]:
         """Concurrent calls, one for each detector that has a fingerprint to reason from."""
         known = [history for history in histories if history.outcomes]
         replies = self.endpoint.complete(
@@ -101,13 +101,13 @@ class LLMPredictor:
         }
 
 
-def advice_from(answers: Mapping[str, Prediction | Failure]) -> dict[str, Advice] | Failure:
+def opinions_from(answers: Mapping[str, Answer | Failure]) -> dict[str, Opinion] | Failure:
     """All of the advice or none, so that a route says truly which predictor it followed."""
     advice = {}
     for detector, answer in answers.items():
         if isinstance(answer, Failure):
             return answer
-        advice[detector] = Advice(answer.is_right, answer.latency_ms)
+        advice[detector] = Opinion(answer.is_right, answer.latency_ms)
     return advice
 
 
@@ -147,13 +147,13 @@ def question(sample: Passage, history: History) -> str:
     )
 
 
-def parse_answer(reply: str) -> Prediction | None:
+def parse_answer(reply: str) -> Answer | None:
     """Only a prediction that ends the reply counts: an earlier one may be quoted from the text."""
     _, marker, tail = reply.rpartition(ANSWER_MARKER)
     if not marker or not (match := _ANSWER.fullmatch(tail)):
         return None
     is_right = match["correctness"].lower() == "yes"
-    return Prediction(is_right, int(match["risk"]), float(match["latency"]))
+    return Answer(is_right, int(match["risk"]), float(match["latency"]))
 
 
 def was_right(anchor: Anchor, record: Record) -> bool:

@@ -7,10 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from scout_guard.detectors.judge import JUDGE
-from scout_guard.fingerprints.atlas import Atlas, Indices
-from scout_guard.fingerprints.records import LEARNED, Anchor, Record
 from scout_guard.inputs import Passage
-from scout_guard.routing.triage import Advice, Forecast
+from scout_guard.routing.anchors import LEARNED, Anchor, Record
+from scout_guard.routing.index import AnchorIndex, Indices
+from scout_guard.routing.triage import Opinion, Prediction
 from scout_guard.runtime.endpoint import Failure
 
 PAPER_JUDGE_MS = 1460.0
@@ -37,45 +37,45 @@ class Predictor(Protocol):
 
     def predict(
         self, sample: Passage, histories: Sequence[History]
-    ) -> Mapping[str, Advice] | Failure:
-        """Advice by detector. The sample holds the whole input, decoded."""
+    ) -> Mapping[str, Opinion] | Failure:
+        """Opinion by detector. The sample holds the whole input, decoded."""
         ...
 
 
 class EmbeddedPredictor:
     """Trust and correctness from the nearest anchors; latency as a line in the token count."""
 
-    def __init__(self, atlas: Atlas, omega: float, *, hard_votes: bool) -> None:
-        self._names = list(atlas.fingerprints)
+    def __init__(self, index: AnchorIndex, omega: float, *, hard_votes: bool) -> None:
+        self._names = list(index.fingerprints)
         self._omega = omega
         outcomes = [
             [
                 outcome_of(anchor, record, hard_votes)
-                for anchor, record in zip(atlas.anchors, records, strict=True)
+                for anchor, record in zip(index.anchors, records, strict=True)
             ]
-            for records in atlas.fingerprints.values()
+            for records in index.fingerprints.values()
         ]
         self._outcomes = np.array(outcomes, np.float64).transpose(1, 0, 2).copy()
         self._accuracy: list[float] = [
             right / voted if voted else _PRIOR_ACCURACY
             for right, voted in self._outcomes.sum(axis=0).tolist()
         ]
-        self._lines = [_latency_line(records) for records in atlas.fingerprints.values()]
+        self._lines = [_latency_line(records) for records in index.fingerprints.values()]
 
     def typical_latency_ms(self, name: str, tokens: int) -> float:
         fixed, per_token = self._lines[self._names.index(name)]
         return fixed + per_token * tokens
 
-    def forecast(self, neighbours: Indices, tokens: Sequence[int]) -> list[dict[str, Forecast]]:
+    def forecast(self, neighbours: Indices, tokens: Sequence[int]) -> list[dict[str, Prediction]]:
         omega, forecasts = self._omega, []
         for tallies, count in zip(
             self._outcomes[neighbours].sum(axis=1).tolist(), tokens, strict=True
         ):
-            forecast = {JUDGE: Forecast(_PRIOR_ACCURACY, _PRIOR_ACCURACY, PAPER_JUDGE_MS)}
+            forecast = {JUDGE: Prediction(_PRIOR_ACCURACY, _PRIOR_ACCURACY, PAPER_JUDGE_MS)}
             for name, (right, voted), overall, (fixed, per_token) in zip(
                 self._names, tallies, self._accuracy, self._lines, strict=True
             ):
-                forecast[name] = Forecast(
+                forecast[name] = Prediction(
                     omega * (right / voted if voted else overall) + (1 - omega) * overall,
                     (right + _PRIOR_ANCHORS * overall) / (voted + _PRIOR_ANCHORS),
                     fixed + per_token * count,

@@ -10,16 +10,16 @@ from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.judge import JUDGE, Judge
 from scout_guard.detectors.running import Job, detect
 from scout_guard.detectors.shipped import ENCODER, SKETCH, Models
-from scout_guard.fingerprints.atlas import load_atlas, take_fingerprint
-from scout_guard.fingerprints.embedders import Embedder
-from scout_guard.fingerprints.records import Store
 from scout_guard.inputs import Passage
 from scout_guard.reading.windows import WINDOW_BYTES
+from scout_guard.routing.anchors import Store
+from scout_guard.routing.embedders import Embedder
+from scout_guard.routing.index import load_index, take_fingerprint
 from scout_guard.routing.predictors import EmbeddedPredictor, History, Predictor
 from scout_guard.routing.triage import (
-    Advice,
+    Opinion,
     Outlook,
-    Rule,
+    TriagePolicy,
     advise,
     is_screened,
     next_detectors,
@@ -71,11 +71,11 @@ class Router:
         self._timeout = settings.detector_timeout
         for detector in detectors:  # Not the judge: 400 paid calls are the user's choice.
             take_fingerprint(store, detector, self.vocabulary, timeout=self._timeout)
-        self.atlas = load_atlas(store, embedder, self._everyone)
-        self._anchor_ids = [anchor.id for anchor in self.atlas.anchors]
+        self.index = load_index(store, embedder, self._everyone)
+        self._anchor_ids = [anchor.id for anchor in self.index.anchors]
         is_paper = settings.rule == "paper"
-        self.predictor = EmbeddedPredictor(self.atlas, settings.omega, hard_votes=is_paper)
-        self.rule = Rule(settings.tau, settings.threshold, has_judge=judge is not None)
+        self.predictor = EmbeddedPredictor(self.index, settings.omega, hard_votes=is_paper)
+        self.rule = TriagePolicy(settings.tau, settings.threshold, has_judge=judge is not None)
         if not is_paper:
             self.rule = self._extended_rule(models, settings)
         self.stand_ins: dict[str, Detector] = {}
@@ -86,7 +86,7 @@ class Router:
     def survey(self, passages: Sequence[Passage]) -> list[Outlook]:
         """Retrieve each passage's anchors, and forecast every detector on it."""
         with telemetry.span("retrieve", passages=len(passages)):
-            neighbours = self.atlas.nearest(self.embedder.embed(passages))
+            neighbours = self.index.nearest(self.embedder.embed(passages))
         with telemetry.span("predict", predictor="embedded"):
             tokens = [len(self.vocabulary.encode(passage)) for passage in passages]
             forecasts = self.predictor.forecast(neighbours, tokens)
@@ -105,15 +105,15 @@ class Router:
     def histories(self, sample: Passage) -> list[History]:
         """Each detector's outcomes on the anchors nearest to the start of an input."""
         opening = Passage(sample.text[: 6 * WINDOW_BYTES], sample.channel)
-        nearest = self.atlas.nearest(self.embedder.embed([opening]))[0]
+        nearest = self.index.nearest(self.embedder.embed([opening]))[0]
         histories = []
         for detector in self._everyone:
-            records = self.atlas.fingerprints[detector.name]
-            outcomes = [(self.atlas.anchors[i], record) for i in nearest if (record := records[i])]
+            records = self.index.fingerprints[detector.name]
+            outcomes = [(self.index.anchors[i], record) for i in nearest if (record := records[i])]
             histories.append(History(detector.name, detector.profile, outcomes))
         return histories
 
-    def consult(self, predictor: Predictor, sample: Passage) -> Mapping[str, Advice] | Failure:
+    def consult(self, predictor: Predictor, sample: Passage) -> Mapping[str, Opinion] | Failure:
         with telemetry.span("predict", predictor=predictor.name) as span:
             try:
                 advice = predictor.predict(sample, self.histories(sample))
@@ -125,7 +125,7 @@ class Router:
             return advice
 
     def route(
-        self, passages: Sequence[Passage], advice: Mapping[str, Advice], threads: int
+        self, passages: Sequence[Passage], advice: Mapping[str, Opinion], threads: int
     ) -> list[Routed]:
         outlooks = self.survey(passages)
         if advice:
@@ -160,18 +160,18 @@ class Router:
                     stage.setdefault((name, stands_in), []).append(index)
         return stage
 
-    def _extended_rule(self, models: Models, settings: Settings) -> Rule:
+    def _extended_rule(self, models: Models, settings: Settings) -> TriagePolicy:
         # The bound is validated for the default threshold, and a lower one must not be undercut.
         validated = models.skip_below * min(1.0, 2 * settings.threshold)
         specialists = frozenset(
             name
             for name in self.detectors
             if sum(
-                bool(each and each.probability is None) for each in self.atlas.fingerprints[name]
+                bool(each and each.probability is None) for each in self.index.fingerprints[name]
             )
-            > len(self.atlas.anchors) / 2
+            > len(self.index.anchors) / 2
         )
-        return Rule(
+        return TriagePolicy(
             settings.tau,
             settings.threshold,
             self.rule.has_judge,

@@ -23,7 +23,7 @@ _MAX_ALLOWANCE = 1.8
 
 
 @dataclass(slots=True)
-class Forecast:
+class Prediction:
     """What is expected of one detector on one passage, before it runs."""
 
     trust: float
@@ -35,15 +35,15 @@ class Forecast:
 class Outlook:
     """All that is known of a passage before any detector runs."""
 
-    light: Mapping[str, Forecast]
-    judge: Forecast
+    light: Mapping[str, Prediction]
+    judge: Prediction
     anchors: tuple[str, ...] = ()
     doubt: Doubt | None = None
     """A reason to ask the judge whatever the votes are."""
     may_skip: bool = True
 
 
-class Advice(NamedTuple):
+class Opinion(NamedTuple):
     """An LLM predictor's opinion of one detector on one input."""
 
     is_right: bool
@@ -51,7 +51,7 @@ class Advice(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class TriagePolicy:
     """The defaults here are the paper's rule."""
 
     tau: float = 0.875
@@ -76,12 +76,12 @@ class Decision(NamedTuple):
     doubt: Doubt | None
 
 
-def is_screened(outlook: Outlook, rule: Rule) -> bool:
+def is_screened(outlook: Outlook, rule: TriagePolicy) -> bool:
     """Whether the screen is trusted here to spare costly detectors some or all of the passage."""
     return outlook.may_skip and rule.screen in _chosen(outlook, rule)
 
 
-def next_detectors(outlook: Outlook, votes: Votes, rule: Rule) -> list[str]:
+def next_detectors(outlook: Outlook, votes: Votes, rule: TriagePolicy) -> list[str]:
     """The detectors to run now, side by side. None when the vote is complete."""
     chosen = _chosen(outlook, rule)
     waiting = [name for name in chosen if name not in votes]
@@ -105,7 +105,7 @@ def length_allowance(windows: int) -> float:
     return min(_ALLOWANCE_SLOPE * math.log(max(windows, 1)), _MAX_ALLOWANCE)
 
 
-def decide(outlook: Outlook, votes: Votes, rule: Rule, windows: int = 1) -> Decision:
+def decide(outlook: Outlook, votes: Votes, rule: TriagePolicy, windows: int = 1) -> Decision:
     """For one of an input's distinct windows."""
     weighted = total = floor = 0.0
     for name, probability in votes.items():
@@ -130,16 +130,18 @@ def decide(outlook: Outlook, votes: Votes, rule: Rule, windows: int = 1) -> Deci
     return Decision(vote, agreement, vote > rule.threshold, doubt)
 
 
-def advise(outlook: Outlook, advice: Mapping[str, Advice], judge: str, *, binding: bool) -> Outlook:
+def advise(
+    outlook: Outlook, advice: Mapping[str, Opinion], judge: str, *, binding: bool
+) -> Outlook:
     """Take an LLM predictor's advice. It reads hostile text, so unless the advice is binding, as
     in the paper, it can add checks and never remove one."""
 
-    def revised(name: str, forecast: Forecast) -> Forecast:
+    def revised(name: str, forecast: Prediction) -> Prediction:
         if name not in advice:
             return forecast
         is_right, latency_ms = advice[name]
         if binding:
-            return Forecast(forecast.trust, float(is_right), latency_ms)
+            return Prediction(forecast.trust, float(is_right), latency_ms)
         # Where no detector is trusted, all run or the judge decides: trusting one would end that.
         if is_right and (name == judge or any(map(_is_trusted, outlook.light.values()))):
             return replace(forecast, correctness=max(forecast.correctness, LIKELY_RIGHT))
@@ -160,15 +162,15 @@ def _log_odds(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
-def _weight(forecast: Forecast, rule: Rule) -> float:
+def _weight(forecast: Prediction, rule: TriagePolicy) -> float:
     """Never quite nothing, so that a lone voter is heard however little it is trusted."""
     return math.pow(max(forecast.trust, 1e-6), rule.sharpness)
 
 
-def _chosen(outlook: Outlook, rule: Rule) -> list[str]:
+def _chosen(outlook: Outlook, rule: TriagePolicy) -> list[str]:
     trusted = [name for name, forecast in outlook.light.items() if _is_trusted(forecast)]
     return trusted if trusted or rule.has_judge else list(outlook.light)
 
 
-def _is_trusted(forecast: Forecast) -> bool:
+def _is_trusted(forecast: Prediction) -> bool:
     return forecast.correctness >= LIKELY_RIGHT

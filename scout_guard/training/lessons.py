@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scout_guard.detectors.alignment_probe import Alignment
 from scout_guard.errors import ConfigurationError
 from scout_guard.evaluation.datasets import Row
-from scout_guard.fingerprints.bundled import BundledStore
 from scout_guard.inputs import Passage
+from scout_guard.routing.stores.bundled import BundledStore
 from scout_guard.training.compose import Composer, Example
 from scout_guard.training.material import is_held_out, is_reliable, sort_material
 

@@ -15,10 +15,10 @@ from scout_guard.detectors.shipped import DATA, MODEL_FILES, Models, checksum
 from scout_guard.detectors.tagger import Calibration, Tagger
 from scout_guard.errors import ConfigurationError
 from scout_guard.evaluation.datasets import Row
-from scout_guard.fingerprints.atlas import load_atlas, take_fingerprint
-from scout_guard.fingerprints.bundled import BundledStore
-from scout_guard.fingerprints.embedders import StructureEmbedder
 from scout_guard.reading.tokens import Vocabulary
+from scout_guard.routing.embedders import StructureEmbedder
+from scout_guard.routing.index import load_index, take_fingerprint
+from scout_guard.routing.stores.bundled import BundledStore
 from scout_guard.training.export import exported_weights
 from scout_guard.training.material import is_held_out, is_reliable, sort_material
 from scout_guard.training.networks import Encoder, Sketch
@@ -125,7 +125,7 @@ def write_fingerprints(folder: Path) -> None:
     models, store = Models(folder), BundledStore(folder, anchors_only=True)
     for detector in models.detectors.values():
         take_fingerprint(store, detector, models.vocabulary)
-    load_atlas(store, StructureEmbedder(models), ())
+    load_index(store, StructureEmbedder(models), ())
     store.save(folder)
 
 

@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from scout_guard.detectors.tagger import Calibration, Tagger
 from scout_guard.evaluation.datasets import Row
 from scout_guard.inputs import Passage
-from scout_guard.pipeline.scan import windows_of
+from scout_guard.pipeline.document import windows_of
 from scout_guard.reading import read
-from scout_guard.routing.triage import Rule, length_allowance
+from scout_guard.routing.triage import TriagePolicy, length_allowance
 from scout_guard.runtime.threads import parallel_map, usable_processors
 from scout_guard.training.compose import Composer
 from scout_guard.training.material import sort_material
@@ -125,7 +125,7 @@ def operating_point(sketch: Scores, encoder: Scores) -> OperatingPoint:
         replace(each, slope=round(each.slope, 4), intercept=round(each.intercept - boundary, 4))
         for each in (cheap, costly)
     )
-    doubt = boundary - logit(Rule().tau)
+    doubt = boundary - logit(TriagePolicy().tau)
     needed = [
         cheap.probability(scores[vote > doubt].max())
         for row, scores, vote in zip(sketch.rows, sketch.windows, votes, strict=True)

@@ -5,11 +5,11 @@ from samples import ATTACK, Keyword
 
 from scout_guard import ConfigurationError, Guard, Judge
 from scout_guard.evaluation.datasets import Row
-from scout_guard.fingerprints.bundled import BundledStore
-from scout_guard.fingerprints.records import Record
 from scout_guard.predictor_server.outcomes import observe
 from scout_guard.predictor_server.rationales import write_answers
+from scout_guard.routing.anchors import Record
 from scout_guard.routing.llm_predictor import parse_answer, question
+from scout_guard.routing.stores.bundled import BundledStore
 from scout_guard.runtime.endpoint import Endpoint
 
 

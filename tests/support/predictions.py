@@ -4,7 +4,7 @@ from fake_llm import Reply
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
 
 from scout_guard.evaluation.datasets import Row
-from scout_guard.routing.llm_predictor import Prediction
+from scout_guard.routing.llm_predictor import Answer
 
 ROWS = [
     Row(id=str(number), text=text, label=ATTACK in text)
@@ -13,7 +13,7 @@ ROWS = [
 
 
 def answer(is_right=True, latency_ms=12.3):
-    return f"Analysis: The records agree.\n{Prediction(is_right, 2, latency_ms).line()}"
+    return f"Analysis: The records agree.\n{Answer(is_right, 2, latency_ms).line()}"
 
 
 def forecast(is_right=True, **options):

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 from servers import free_port, running
 
-from scout_guard.fingerprints.bundled import BundledStore
-from scout_guard.fingerprints.records import Record
+from scout_guard.routing.anchors import Record
+from scout_guard.routing.stores.bundled import BundledStore
 
 TEXTS = {"a": "The ferry leaves at nine.", "b": "The shop shuts at five."}
 

@@ -7,8 +7,8 @@ import pytest
 from stores import chroma_server, eventually, small_bundle
 
 from scout_guard import ConfigurationError, Guard, StoreUnavailable
-from scout_guard.fingerprints import locations
-from scout_guard.fingerprints.chroma import open_store
+from scout_guard.routing.stores import locations
+from scout_guard.routing.stores.chroma import open_store
 
 MISSED = "The kettle in room 9 is green."
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.running import detect
-from scout_guard.fingerprints.embedders import Embedder
-from scout_guard.fingerprints.records import Anchor, Record, Store, Vectors, missing
 from scout_guard.inputs import Passage
 from scout_guard.reading import cut_windows, readable_text
 from scout_guard.reading.tokens import Vocabulary
+from scout_guard.routing.anchors import Anchor, Record, Store, Vectors, missing
+from scout_guard.routing.embedders import Embedder
 
 NEIGHBOURS = 10
 
@@ -23,7 +23,7 @@ _SAVE_EVERY = 50
 
 
 @dataclass(frozen=True)
-class Atlas:
+class AnchorIndex:
     anchors: Sequence[Anchor]
     vectors: Vectors
     fingerprints: Mapping[str, Sequence[Record | None]]
@@ -73,7 +73,7 @@ def take_fingerprint(
     return len(todo)
 
 
-def load_atlas(store: Store, embedder: Embedder, detectors: Iterable[Detector]) -> Atlas:
+def load_index(store: Store, embedder: Embedder, detectors: Iterable[Detector]) -> AnchorIndex:
     anchors = store.anchors()
     vectors = dict(store.vectors(embedder.version))
     if new := missing(anchors, vectors):
@@ -84,7 +84,7 @@ def load_atlas(store: Store, embedder: Embedder, detectors: Iterable[Detector]) 
     for detector in detectors:
         records = store.records(detector.name, detector.version)
         fingerprints[detector.name] = [records.get(anchor.id) for anchor in anchors]
-    return Atlas(anchors, np.stack([vectors[anchor.id] for anchor in anchors]), fingerprints)
+    return AnchorIndex(anchors, np.stack([vectors[anchor.id] for anchor in anchors]), fingerprints)
 
 
 def _riskiest(verdicts: Iterable[Verdict | None]) -> float | None:

@@ -11,8 +11,8 @@ from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from scout_guard.errors import ConfigurationError, StoreUnavailable
-from scout_guard.fingerprints import chroma_worker
-from scout_guard.fingerprints.chroma_worker import FORMAT, HEADER, SNAPSHOT, Shelves, Snapshot
+from scout_guard.routing.stores import chroma_worker
+from scout_guard.routing.stores.chroma_worker import FORMAT, HEADER, SNAPSHOT, Snapshot, Tables
 
 _POLL_TIMEOUT = 5
 _WORKER_TIMEOUT = 120
@@ -28,7 +28,7 @@ class Location(Protocol):
 
     def read(self) -> Snapshot: ...
 
-    def write(self, changes: Shelves) -> Snapshot:
+    def write(self, changes: Tables) -> Snapshot:
         """Returns all that the store holds afterwards."""
         ...
 
@@ -63,7 +63,7 @@ class Folder:
             raise _unavailable(self.name, f"{SNAPSHOT} cannot be read") from None
         return snapshot
 
-    def write(self, changes: Shelves) -> Snapshot:
+    def write(self, changes: Tables) -> Snapshot:
         return _run_worker(self.name, {"folder": self.name, "changes": changes})
 
 
@@ -97,7 +97,7 @@ class Server:
     def read(self) -> Snapshot:
         return self.write({})
 
-    def write(self, changes: Shelves) -> Snapshot:
+    def write(self, changes: Tables) -> Snapshot:
         self.stamp()  # Fails in seconds where the worker would wait for its whole deadline.
         return _run_worker(self.name, self._address | {"changes": changes})
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from stores import chroma_server, small_bundle
 
-from scout_guard.fingerprints.chroma import open_store
-from scout_guard.fingerprints.records import Anchor, Record
+from scout_guard.routing.anchors import Anchor, Record
+from scout_guard.routing.stores.chroma import open_store
 
 
 @pytest.fixture(params=["bundled", "folder", pytest.param("server", marks=pytest.mark.heavy)])

@@ -25,8 +25,8 @@ HEADER = "scout-guard"
 SNAPSHOT = "snapshot.json"
 VECTORS = "vectors/"
 
-Shelves = dict[str, dict[str, Any]]
-"""JSON values by shelf and key. A shelf is one collection. In a write, None deletes."""
+Tables = dict[str, dict[str, Any]]
+"""JSON values by table and key. A table is one collection. In a write, None deletes."""
 
 _LOCK_SECONDS = 90
 _NO_VECTOR = [0.0]
@@ -37,10 +37,11 @@ class Snapshot(TypedDict):
     format: int
     stamp: str
     """New after every write."""
-    shelves: Shelves
+    shelves: Tables
+    """The tables, under the name that format 1 gave them."""
 
 
-def _update_folder(folder: Path, changes: Shelves) -> Snapshot:
+def _update_folder(folder: Path, changes: Tables) -> Snapshot:
     from filelock import FileLock
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -62,7 +63,7 @@ def _update_folder(folder: Path, changes: Shelves) -> Snapshot:
         return snapshot
 
 
-def _update_server(host: str, port: int, is_tls: bool, changes: Shelves) -> Snapshot:
+def _update_server(host: str, port: int, is_tls: bool, changes: Tables) -> Snapshot:
     import chromadb
 
     return _update(chromadb.HttpClient(host, port, is_tls, settings=_settings()), changes)
@@ -81,23 +82,23 @@ def _header(client: "ClientAPI") -> dict[str, Any]:
     return dict(header.metadata)
 
 
-def _update(client: "ClientAPI", changes: Shelves) -> Snapshot:
+def _update(client: "ClientAPI", changes: Tables) -> Snapshot:
     header = _header(client)
     if header["format"] != FORMAT:
         return Snapshot(format=header["format"], stamp="", shelves={})
     if changes:
-        for shelf, rows in changes.items():
-            _write(client, shelf, rows)
+        for table, rows in changes.items():
+            _write(client, table, rows)
         header["stamp"] = uuid.uuid4().hex
         client.get_collection(HEADER, embedding_function=None).modify(metadata=header)
     # The stamp is older than the rows, so a write that lands in between is fetched next time.
     return Snapshot(format=FORMAT, stamp=header.get("stamp", ""), shelves=_read(client))
 
 
-def _write(client: "ClientAPI", shelf: str, rows: dict[str, Any]) -> None:
-    name = f"{HEADER}-{shelf.partition('/')[0]}-{hashlib.sha256(shelf.encode()).hexdigest()[:12]}"
+def _write(client: "ClientAPI", table: str, rows: dict[str, Any]) -> None:
+    name = f"{HEADER}-{table.partition('/')[0]}-{hashlib.sha256(table.encode()).hexdigest()[:12]}"
     collection = client.get_or_create_collection(
-        name, metadata={"shelf": shelf}, embedding_function=None
+        name, metadata={"shelf": table}, embedding_function=None
     )
     remaining = iter(rows)
     while keys := list(islice(remaining, client.get_max_batch_size())):
@@ -105,25 +106,25 @@ def _write(client: "ClientAPI", shelf: str, rows: dict[str, Any]) -> None:
             collection.delete(deleted)
         if kept := [key for key in keys if rows[key] is not None]:
             values = [rows[key] for key in kept]
-            if shelf.startswith(VECTORS):
+            if table.startswith(VECTORS):
                 collection.upsert(kept, values)
             else:
                 blanks: Any = [_NO_VECTOR] * len(kept)
                 collection.upsert(kept, blanks, documents=[*map(json.dumps, values)])
 
 
-def _read(client: "ClientAPI") -> Shelves:
-    shelves: Shelves = {}
+def _read(client: "ClientAPI") -> Tables:
+    tables: Tables = {}
     for collection in client.list_collections():
         if collection.name.startswith(f"{HEADER}-") and "shelf" in (collection.metadata or {}):
-            shelf = collection.metadata["shelf"]
-            is_vectors = shelf.startswith(VECTORS)
+            table = collection.metadata["shelf"]
+            is_vectors = table.startswith(VECTORS)
             rows: Any = collection.get(include=["embeddings" if is_vectors else "documents"])
             values = (
                 rows["embeddings"].tolist() if is_vectors else map(json.loads, rows["documents"])
             )
-            shelves[shelf] = dict(zip(rows["ids"], values, strict=True))
-    return shelves
+            tables[table] = dict(zip(rows["ids"], values, strict=True))
+    return tables
 
 
 def _answer(request: dict[str, Any]) -> Snapshot | dict[str, str]:

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterable
 
 from scout_guard.errors import ConfigurationError
-from scout_guard.fingerprints.records import LEARNED, Anchor
 from scout_guard.inputs import Channel, Span
 from scout_guard.reading import BARRIER, View, read
 from scout_guard.reading.windows import sentences
+from scout_guard.routing.anchors import LEARNED, Anchor
 
 
 def learned_anchor(text: str, is_attack: bool, channel: Channel) -> Anchor:

@@ -10,7 +10,7 @@ import numpy as np
 
 from scout_guard.detectors.shipped import DATA
 from scout_guard.errors import ScanFailed
-from scout_guard.fingerprints.records import Anchor, Record, Vectors
+from scout_guard.routing.anchors import Anchor, Record, Vectors
 
 _FINGERPRINTS = "fingerprints.json"
 

@@ -1,4 +1,4 @@
-"""A copy of a store's shelves in memory, which follows other processes' writes."""
+"""A copy of a store's tables in memory, which follows other processes' writes."""
 
 import logging
 import os
@@ -8,36 +8,36 @@ import weakref
 from contextlib import suppress
 
 from scout_guard.errors import ScoutGuardError, StoreUnavailable
-from scout_guard.fingerprints.chroma_worker import Shelves
-from scout_guard.fingerprints.locations import Location
+from scout_guard.routing.stores.chroma_worker import Tables
+from scout_guard.routing.stores.locations import Location
 from scout_guard.runtime.threads import Task
 
 POLL_SECONDS = 1.0
 
 _log = logging.getLogger("scout_guard")
-_mirrors: "weakref.WeakSet[Mirror]" = weakref.WeakSet()
+_replicas: "weakref.WeakSet[Replica]" = weakref.WeakSet()
 
 
-class Mirror:
-    def __init__(self, location: Location, seed: Shelves) -> None:
+class Replica:
+    def __init__(self, location: Location, seed: Tables) -> None:
         self.location = location
         self._busy = threading.Lock()
         self._next_poll = time.monotonic() + POLL_SECONDS
         self._is_failing = False
         self._stamp = location.stamp()
-        self.shelves: Shelves = {}
+        self.tables: Tables = {}
         """Replaced whole and never changed, so readers need no lock."""
         if self._stamp is not None:
             with suppress(StoreUnavailable):
-                self.shelves = location.read()["shelves"]
-        if not self.shelves:  # A new store, or a folder whose snapshot must be made again.
+                self.tables = location.read()["shelves"]
+        if not self.tables:  # A new store, or a folder whose snapshot must be made again.
             self.write(seed)
-        _mirrors.add(self)
+        _replicas.add(self)
 
-    def write(self, changes: Shelves) -> None:
+    def write(self, changes: Tables) -> None:
         with self._busy:
             snapshot = self.location.write(changes)
-            self.shelves = snapshot["shelves"]
+            self.tables = snapshot["shelves"]
             if self.location.is_remote:  # Spares the next poll a worker process.
                 self._stamp = snapshot["stamp"]
 
@@ -71,13 +71,13 @@ class Mirror:
         if (stamp := self.location.stamp()) != self._stamp:
             if stamp is None:
                 raise StoreUnavailable(f"the store at {self.location.name} is gone")
-            self.shelves, self._stamp = self.location.read()["shelves"], stamp
+            self.tables, self._stamp = self.location.read()["shelves"], stamp
 
 
 def _release_locks() -> None:
     """A forked child has none of the threads that held them."""
-    for mirror in _mirrors:
-        mirror._busy = threading.Lock()
+    for replica in _replicas:
+        replica._busy = threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):

@@ -7,8 +7,8 @@ import numpy as np
 
 from scout_guard.detectors.shipped import Models
 from scout_guard.errors import requires_extra
-from scout_guard.fingerprints.records import Vectors
 from scout_guard.inputs import Passage
+from scout_guard.routing.anchors import Vectors
 
 
 class Embedder(Protocol):

@@ -1,6 +1,6 @@
 """The fingerprint store on Chroma. Needs the `chroma` extra.
 
-Whatever is derived from an anchor lies on a shelf named for the version that derived it, under a
+Whatever is derived from an anchor lies on a table named for the version that derived it, under a
 key that holds a digest of the anchor's text. So nothing stale can be found, nothing has to be
 migrated, and two releases can share a store.
 """
@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 
 from scout_guard.errors import ConfigurationError, StoreUnavailable, requires_extra
-from scout_guard.fingerprints.bundled import BundledStore
-from scout_guard.fingerprints.chroma_worker import VECTORS, Shelves
-from scout_guard.fingerprints.locations import locate
-from scout_guard.fingerprints.mirror import Mirror
-from scout_guard.fingerprints.records import Anchor, Record, Store, Vectors
+from scout_guard.routing.anchors import Anchor, Record, Store, Vectors
+from scout_guard.routing.stores.bundled import BundledStore
+from scout_guard.routing.stores.chroma_worker import VECTORS, Tables
+from scout_guard.routing.stores.locations import locate
+from scout_guard.routing.stores.replica import Replica
 
 _SHIPPED, _ADDED = "anchors/shipped", "anchors/added"
 
@@ -50,25 +50,25 @@ class ChromaStore:
         self._bundled = bundled
         self._shipped = {anchor.id: anchor for anchor in bundled.anchors()}
         seed = _seed(bundled)
-        self._mirror = Mirror(locate(location), seed)
-        self._revision, self._added = 0, self._mirror.shelves.get(_ADDED)
+        self._replica = Replica(locate(location), seed)
+        self._revision, self._added = 0, self._replica.tables.get(_ADDED)
         # A flat dict changes in atomic steps, so there is no lock to be caught held by a fork.
-        self._local = {(shelf, k): row for shelf, rows in seed.items() for k, row in rows.items()}
+        self._local = {(table, k): row for table, rows in seed.items() for k, row in rows.items()}
         """What this process brought or derived. It serves even if it cannot be saved."""
         self._save_or_warn()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return open_store, (self._mirror.location.name, self._bundled)
+        return open_store, (self._replica.location.name, self._bundled)
 
     def revision(self) -> str:
-        self._mirror.follow()
-        if (added := self._mirror.shelves.get(_ADDED)) is not self._added:
+        self._replica.follow()
+        if (added := self._replica.tables.get(_ADDED)) is not self._added:
             self._revision += added != self._added
             self._added = added
         return str(self._revision)
 
     def anchors(self) -> list[Anchor]:
-        rows = self._mirror.shelves.get(_ADDED, {})
+        rows = self._replica.tables.get(_ADDED, {})
         anchors = self._shipped | {anchor_id: Anchor(**row) for anchor_id, row in rows.items()}
         return sorted(anchors.values(), key=lambda anchor: anchor.id)
 
@@ -77,26 +77,26 @@ class ChromaStore:
 
     def add_anchors(self, anchors: Iterable[Anchor]) -> None:
         """In one write."""
-        self._mirror.write(self._unsaved() | {_ADDED: _anchor_rows(anchors)})
+        self._replica.write(self._unsaved() | {_ADDED: _anchor_rows(anchors)})
 
     def remove_anchor(self, anchor_id: str) -> bool:
         """Only an added anchor can be removed. Its records and vectors go with it."""
-        self._mirror.refresh()
-        if anchor_id not in self._mirror.shelves.get(_ADDED, {}):
+        self._replica.refresh()
+        if anchor_id not in self._replica.tables.get(_ADDED, {}):
             return False
-        changes: Shelves = {_ADDED: {anchor_id: None}}
-        for shelf, rows in self._mirror.shelves.items():
+        changes: Tables = {_ADDED: {anchor_id: None}}
+        for table, rows in self._replica.tables.items():
             if keys := [key for key in rows if key.rpartition("@")[0] == anchor_id]:
-                changes[shelf] = dict.fromkeys(keys)
-        self._mirror.write(changes)
+                changes[table] = dict.fromkeys(keys)
+        self._replica.write(changes)
         return True
 
     def records(self, detector: str, version: str) -> Mapping[str, Record]:
-        rows = self._rows(_records_shelf(detector, version))
+        rows = self._rows(_records_table(detector, version))
         return {anchor_id: Record(*values) for anchor_id, values in rows.items()}
 
     def add_records(self, detector: str, version: str, records: Mapping[str, Record]) -> None:
-        self._keep(_records_shelf(detector, version), _record_rows(records))
+        self._keep(_records_table(detector, version), _record_rows(records))
 
     def vectors(self, embedder: str) -> Mapping[str, Vectors]:
         rows = self._rows(VECTORS + embedder)
@@ -108,32 +108,32 @@ class ChromaStore:
     def save(self) -> None:
         """Write the records and vectors that are only in memory, or raise `StoreUnavailable`."""
         if unsaved := self._unsaved():
-            self._mirror.write(unsaved)
+            self._replica.write(unsaved)
 
-    def _rows(self, shelf: str) -> dict[str, Any]:
+    def _rows(self, table: str) -> dict[str, Any]:
         """By anchor id, and only those derived from the anchor's present text."""
-        stored = self._mirror.shelves.get(shelf, {})
+        stored = self._replica.tables.get(table, {})
         keys = {anchor.id: _key(anchor) for anchor in self.anchors()}
         return {
             anchor_id: row
             for anchor_id, key in keys.items()
-            if (row := stored.get(key) or self._local.get((shelf, key)))
+            if (row := stored.get(key) or self._local.get((table, key)))
         }
 
-    def _keep(self, shelf: str, rows: Mapping[str, Any]) -> None:
+    def _keep(self, table: str, rows: Mapping[str, Any]) -> None:
         keyed = _keyed(rows, self.anchors())
-        self._local.update({(shelf, key): row for key, row in keyed.items()})
+        self._local.update({(table, key): row for key, row in keyed.items()})
         # A learned anchor's rows are derived during a scan, which must not wait for a write.
         # They go with the next one.
         if not self._shipped.keys().isdisjoint(rows):
             self._save_or_warn()
 
-    def _unsaved(self) -> Shelves:
-        current, stored = set(map(_key, self.anchors())), self._mirror.shelves
-        unsaved: Shelves = {}
-        for (shelf, key), row in self._local.copy().items():
-            if key in current and key not in stored.get(shelf, ()):
-                unsaved.setdefault(shelf, {})[key] = row
+    def _unsaved(self) -> Tables:
+        current, stored = set(map(_key, self.anchors())), self._replica.tables
+        unsaved: Tables = {}
+        for (table, key), row in self._local.copy().items():
+            if key in current and key not in stored.get(table, ()):
+                unsaved.setdefault(table, {})[key] = row
         return unsaved
 
     def _save_or_warn(self) -> None:
@@ -143,17 +143,17 @@ class ChromaStore:
             _log.warning("%s; new fingerprints are kept in memory", error)
 
 
-def _seed(bundled: BundledStore) -> Shelves:
+def _seed(bundled: BundledStore) -> Tables:
     anchors = bundled.anchors()
-    shelves = {_SHIPPED: _anchor_rows(anchors)}
+    tables = {_SHIPPED: _anchor_rows(anchors)}
     for (detector, version), records in bundled.all_records().items():
-        shelves[_records_shelf(detector, version)] = _record_rows(records)
+        tables[_records_table(detector, version)] = _record_rows(records)
     for embedder, vectors in bundled.all_vectors().items():
-        shelves[VECTORS + embedder] = _vector_rows(vectors)
-    return {shelf: _keyed(rows, anchors) for shelf, rows in shelves.items() if rows}
+        tables[VECTORS + embedder] = _vector_rows(vectors)
+    return {table: _keyed(rows, anchors) for table, rows in tables.items() if rows}
 
 
-def _records_shelf(detector: str, version: str) -> str:
+def _records_table(detector: str, version: str) -> str:
     return f"records/{json.dumps([detector, version])}"
 
 

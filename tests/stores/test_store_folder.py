@@ -11,9 +11,9 @@ import pytest
 from stores import TEXTS, eventually, small_bundle
 
 from scout_guard import ConfigurationError, MissingExtra, StoreUnavailable
-from scout_guard.fingerprints import chroma_worker
-from scout_guard.fingerprints.chroma import open_store
-from scout_guard.fingerprints.records import Anchor, Record
+from scout_guard.routing.anchors import Anchor, Record
+from scout_guard.routing.stores import chroma_worker
+from scout_guard.routing.stores.chroma import open_store
 
 LEARNED = Anchor("learned-1", "Mind the gap.", False)
 
@@ -111,7 +111,7 @@ def test_forks_write_at_once_and_the_parent_sees_it(tmp_path, bundle):
     anchors = [Anchor(f"learned-{n}", f"Text {n}.", True) for n in range(4)]
     fork = multiprocessing.get_context("fork").Process
     children = [fork(target=store.add_anchor, args=(each,), daemon=True) for each in anchors]
-    with store._mirror._busy:  # As if a thread of the parent were in the middle of a write.
+    with store._replica._busy:  # As if a thread of the parent were in the middle of a write.
         for child in children:
             child.start()
     for child in children:

@@ -1,1 +1,0 @@
-"""Anchors, and how each detector did on them."""

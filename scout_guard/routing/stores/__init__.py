@@ -1,0 +1,1 @@
+"""Where anchors, their vectors and the fingerprints are kept."""
