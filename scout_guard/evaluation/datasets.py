@@ -64,9 +64,6 @@ class Row(BaseModel):
     """Rows that share a payload or a document."""
     family: str = ""
     category: str = ""
-    reason: str = ""
-    """The class of an attack: override, harmful or stray."""
-    language: str = ""
     carrier: str = Field("", validation_alias=AliasChoices("carrier", "carrier_type"))
 
     @field_validator("label", "channel", mode="before")
