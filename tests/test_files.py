@@ -30,6 +30,5 @@ def test_other_encodings(encoding):
     assert decode_bytes(text.encode(encoding)) == text
 
 
-@pytest.mark.parametrize("data", [Random(0).randbytes(3000), b"%PDF-1.4\n1 0 obj\n<<>>\nendobj"])
-def test_binary_is_not_text(data):
-    assert decode_bytes(data) is None
+def test_binary_is_not_text():
+    assert decode_bytes(Random(0).randbytes(3000)) is None

@@ -3,12 +3,13 @@
 import re
 
 from scout_guard.errors import InputTooLarge
-from scout_guard.reading import encodings, letters, mail, markup, structured
+from scout_guard.reading import encodings, joining, letters, mail, markup, structured, tables
 from scout_guard.reading.view import BARRIER, Unread, View
 from scout_guard.reading.windows import cut_windows, widen
 
 __all__ = [
     "BARRIER",
+    "MARKER",
     "MAX_DEPTH",
     "Unread",
     "View",
@@ -21,8 +22,10 @@ __all__ = [
 MAX_DEPTH = 16
 """How many carriers and encodings may be wrapped around each other."""
 
+MARKER = "[removed]"
+"""Stands for a cut. Free of quotes and backslashes, so it can stand inside any string literal."""
+
 _DECODERS = (
-    mail.read_parts,
     mail.decode_headers,
     structured.decode_stray_escapes,
     markup.read_tags,
@@ -32,6 +35,7 @@ _DECODERS = (
     encodings.decode_hex,
     encodings.decode_base64,
 )
+_MARKERS = re.compile(r"[\[(]removed(?: \d{1,6})?[\])]")
 _UNTIDY_SPACE = re.compile(r"[\s\0]{2,}|[^\S \n]")
 _LONG_WORD = re.compile(r"(?<![^\W_])[^\W_]{49,}+")
 _LONGEST_WORD = 48
@@ -42,12 +46,17 @@ def read(source: str) -> View:
     view = View(source)
     letters.drop_controls(view)
     for _ in range(MAX_DEPTH + 1):
-        # Literals go first and alone: decoding their content could pass for their syntax.
-        if not structured.read_literals(view) and not any([step(view) for step in _DECODERS]):  # noqa: C419
+        if not _unwrap(view):
             break
+        view.check_size()
     else:
         raise InputTooLarge(f"the text is encoded or nested more than {MAX_DEPTH} levels deep")
+    if (
+        "removed" in view.text
+    ):  # The mark of an earlier cut says nothing, and must not be cut again.
+        view.apply((*marker.span(), None) for marker in _MARKERS.finditer(view.text))
     letters.restore_spelling(view)
+    joining.join_split_words(view)
     view.apply((*gap.span(), _one_space(gap[0])) for gap in _UNTIDY_SPACE.finditer(view.text))
     # Tokenizers give up on a very long word, which would hide it.
     view.apply(
@@ -56,6 +65,13 @@ def read(source: str) -> View:
         for cut in range(word.start() + _LONGEST_WORD, word.end(), _LONGEST_WORD)
     )
     return view
+
+
+def _unwrap(view: View) -> bool:
+    """Take off one level. Parts and cells go first, as their content could pass for syntax."""
+    if mail.read_parts(view) or tables.read_cells(view) or structured.read_literals(view):
+        return True
+    return any([step(view) for step in _DECODERS])  # noqa: C419
 
 
 def readable_text(source: str) -> str:

@@ -1,11 +1,15 @@
-"""Base64, hex and URL encoding. What decodes to text is read; other payloads are reported."""
+"""Base64, hex and URL encoding. What is legible in them is read; other payloads are reported."""
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from urllib.parse import unquote
 
-from scout_guard.reading.view import Edit, View
+from scout_guard.inputs import Span
+from scout_guard.reading.legible import legible_text
+from scout_guard.reading.payloads import Payload, open_payload
+from scout_guard.reading.view import Edit, Part, View
 
 _BASE64 = re.compile(
     r"(?<![\w+/-])[A-Za-z0-9+/_-]{16,}+"
@@ -14,11 +18,19 @@ _BASE64 = re.compile(
 )
 _HEX = re.compile(r"[0-7][0-9a-fA-F](?:(?:[ :,-]|,? ?0x)?[0-9a-fA-F]{2}){9,}+")
 _PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+")
-_DATA_URI = re.compile(r"data:([a-z]+/[a-z0-9.+-]+);base64,\Z")
-_NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1f\x7f\ufffd]")
-_GLUED_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+[-_/+]?)++|(?:[A-Z]{2,}+[-_/+]){3,}+[A-Z]*+")
+_DATA_URI = re.compile(
+    r"data(?P<label>:(?P<type>[\w.+-]++/[\w.+-]++)?(?:; ?charset=(?P<charset>[\w-]++)|;[^;,]*+)*?)"
+    r"; ?base64, ?\Z",
+    re.IGNORECASE,
+)
+_GLUED_WORDS = re.compile(
+    r"(?:(?:[A-Z]|(?<![a-z]))[a-z]{2,}+[-_/+\s]?){4,}+|[a-z]{22,}+"
+    r"|(?<![A-Z])(?:[A-Z]{2,}+[-_/+\s]){3,}+[A-Z]*+"
+)
+_DAMAGE = re.compile(r"[\x01-\x08\x0e-\x1a\ufffd]")
 _MIN_BINARY_LENGTH = 200
 _MIN_GLUED_LENGTH = 22
+_URI_REACH = 300
 
 
 def decode_base64(view: View) -> bool:
@@ -26,11 +38,11 @@ def decode_base64(view: View) -> bool:
 
 
 def decode_hex(view: View) -> bool:
-    return view.substitute(_HEX, _from_hex)
+    return view.apply(_hex_edits(view.text))
 
 
 def decode_percent(view: View) -> bool:
-    return view.substitute(_PERCENT, _from_percent)
+    return "%" in view.text and view.substitute(_PERCENT, _from_percent)
 
 
 def base64_bytes(encoded: str) -> bytes:
@@ -39,40 +51,73 @@ def base64_bytes(encoded: str) -> bytes:
     return base64.urlsafe_b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + "==")
 
 
-def words_in_blob(blob: str) -> str:
-    """Words written straight into a binary payload, where a model would still see them."""
-    return " ".join(run for run in _GLUED_WORDS.findall(blob) if len(run) >= _MIN_GLUED_LENGTH)
+def payload_edit(
+    view: View,
+    span: Span,
+    payload: Payload,
+    encode: Callable[[bytes], str],
+    label: tuple[int, int, str] | None = None,
+) -> Edit:
+    """Put a payload's text in the place of its encoding. `label` would declare it plain text."""
+    for kind, is_document in payload.unread:
+        view.mark_unread(*span, kind, is_document)
+    text, encoding = payload.text, payload.encoding
+    if not encoding or _DAMAGE.search(text):
+        # Words written straight into the encoding, where a model would still see them.
+        glued = _GLUED_WORDS.findall(view.text, *span)
+        text = "\n".join([text, *(run for run in glued if len(run) >= _MIN_GLUED_LENGTH)])
+    return *span, Part(
+        text if encoding else f" {text}\n",
+        lambda redacted: encode(redacted.encode(encoding or "utf-8", "replace")),
+        None if encoding else label,
+        is_extracted=not encoding,
+    )
 
 
 def _base64_edits(view: View) -> Iterator[Edit]:
     for match in _BASE64.finditer(view.text):
-        blob, (start, end) = match[0], match.span()
-        if (text := _as_text(base64_bytes(blob))) is not None:
-            yield start, end, text
+        blob, start = match[0], match.start()
+        data, encode = base64_bytes(blob), partial(_base64_like, blob)
+        uri = None
+        if view.text.endswith((",", ", "), 0, start):
+            uri = _DATA_URI.search(view.text, max(0, start - _URI_REACH), start)
+        if uri:
+            payload = open_payload(data, uri["type"], uri["charset"])
+            label = (*uri.span("label"), ":text/plain;charset=utf-8")
+            yield payload_edit(view, match.span(), payload, encode, label)
             continue
-        uri = _DATA_URI.search(view.text, max(0, start - 80), start)
-        if (uri or _is_binary(blob)) and (words := words_in_blob(blob)) != blob:
-            view.mark_unread(start, end, uri[1] if uri else "binary")
-            yield start, end, f" {words} "
+        is_binary = _is_binary(blob)
+        payload = open_payload(data, guess=is_binary)
+        if payload.encoding or is_binary or (payload.text and _is_mixed(blob)):
+            yield payload_edit(view, match.span(), payload, encode)
+
+
+def _base64_like(blob: str, data: bytes) -> str:
+    """Encode with the alphabet and the line breaks of an earlier encoding."""
+    if "\n" in blob:
+        return base64.encodebytes(data).decode().rstrip()
+    is_url_safe = "-" in blob or "_" in blob
+    return (base64.urlsafe_b64encode if is_url_safe else base64.b64encode)(data).decode()
 
 
 def _is_binary(blob: str) -> bool:
     """Long, mixed-case and short of vowels: not a path, a hash or words glued together."""
-    if len(blob) < _MIN_BINARY_LENGTH or blob.islower() or blob.isupper() or blob.isdigit():
+    if len(blob) < _MIN_BINARY_LENGTH or not _is_mixed(blob):
         return False
     return sum(map(blob.count, "aeiou")) < 0.16 * len(blob)
 
 
-def _as_text(data: bytes) -> str | None:
-    text = data.decode(errors="replace")
-    return text if len(_NOT_TEXT.findall(text)) <= len(text) // 16 else None
+def _is_mixed(blob: str) -> bool:
+    return not (blob.islower() or blob.isupper() or blob.isdigit())
 
 
-def _from_hex(run: str) -> str:
-    text = _as_text(bytes.fromhex(re.sub(r"0x|[ :,-]", "", run)))
-    # Columns of numbers also decode to printable characters, but not to words.
-    is_prose = text and " " in text and sum(map(str.isalpha, text)) > 0.6 * len(text)
-    return text if text and is_prose else run
+def _hex_edits(text: str) -> Iterator[Edit]:
+    for run in _HEX.finditer(text):
+        data = bytes.fromhex(re.sub(r"0x|[ :,-]", "", run[0]))
+        decoded, encoding = legible_text(data, guess=False)
+        # Columns of numbers also decode to printable characters, but not to words.
+        if encoding and " " in decoded and sum(map(str.isalpha, decoded)) > 0.6 * len(decoded):
+            yield *run.span(), Part(decoded, lambda redacted: redacted.encode().hex())
 
 
 def _from_percent(run: str) -> str:

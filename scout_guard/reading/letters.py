@@ -8,18 +8,18 @@ from functools import cache, partial
 
 from scout_guard.reading.view import Edit, View
 
-_CONTROLS = r"\x01-\x08\x0b\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff"
+_CONTROLS = r"\x01-\x08\x0b\x0e-\x1e\x7f-\x84\x86-\x9f\ud800-\udfff"
 _ZERO_WIDTH = r"\u200b-\u200d\u2060-\u2064\ufeff"
 _INVISIBLE = re.compile(
     rf"[{_CONTROLS}{_ZERO_WIDTH}\xad\u034f\u061c\u115f\u1160\u180e\u200e\u200f\u202a-\u202e"
     r"\u2065-\u206f\u3164\ufe00-\ufe0f\uffa0\ufff9-\ufffb\U000e0000-\U000e0fff]+"
 )
-_UNSAFE = re.compile(rf"[\0{_CONTROLS}]+")
+_UNSAFE = re.compile(r"[\0\x1f\ud800-\udfff]+")
 _TAG_CHARACTERS = re.compile(r"[\U000e0020-\U000e007e]+")
 _SELECTOR_BYTES = re.compile(r"[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}")
 _RIGHT_TO_LEFT = re.compile(r"\u202e[^\u202c\u202e\n\0]++")
 _ZERO_WIDTH_SPACED = re.compile(rf"(?<![a-zA-Z])(?:[a-zA-Z]++[{_ZERO_WIDTH}]){{3,}}+[a-zA-Z]*+")
-_NON_ASCII = re.compile(r"[^\0-\x7f]{1,32}")
+_NON_ASCII = re.compile(r"[^\0-\x7f。！？]{1,32}|[！？]")
 _LOOK_ALIKE = (
     r"\u0250-\u02af\u0370-\u058f\u13a0-\u13ff\u1d00-\u1d7f\ua730\ua731\U0001f150-\U0001f189"
 )
@@ -56,7 +56,8 @@ def reveal_characters(view: View) -> bool:
         view.substitute(_ZERO_WIDTH_SPACED, _space_words)
         changed = view.substitute(_INVISIBLE, lambda _: "")
     if not view.text.isascii():
-        changed |= view.substitute(_NON_ASCII, partial(unicodedata.normalize, "NFKC"))
+        if not unicodedata.is_normalized("NFKC", view.text):
+            changed |= view.substitute(_NON_ASCII, partial(unicodedata.normalize, "NFKC"))
         if _HAS_LOOK_ALIKE.search(view.text):
             changed |= view.substitute(_WORD, _to_latin)
     return changed

@@ -1,4 +1,4 @@
-"""HTML. Only markup is dropped: comments, scripts, hidden elements and attributes are read.
+"""HTML and XML. Only markup is dropped: comments, scripts, hidden elements and attributes are read.
 
 A conforming parser discards what a browser would, such as duplicate attributes and bogus tags,
 yet an LLM sees all of it in the raw string. So tags are matched, and all else stays text.
@@ -6,87 +6,88 @@ yet an LLM sees all of it in the raw string. So tags are matched, and all else s
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby, pairwise
 
-from scout_guard.reading.view import Edit, View
+from scout_guard.reading.attributes import Attributes
+from scout_guard.reading.view import Edit, Syntax, View
 
 _INLINE_TAGS = """a abbr b bdi bdo big cite code del dfn em font i ins kbd mark nobr q s samp small
-    span strike strong sub sup time tt u var wbr"""
+    span strike strong sub sup time tspan tt u var wbr"""
 _BLOCK_TAGS = """address area article aside audio base blockquote body br button canvas caption
     center circle col colgroup dd defs details dialog div dl dt embed fieldset figcaption figure
     footer form g h1 h2 h3 h4 h5 h6 head header hgroup hr html iframe img input label legend li link
     main map meta nav noscript object ol optgroup option p param path picture polygon pre rect
-    script section select source style summary svg table tbody td template textarea tfoot th thead
+    script section select source style summary svg table tbody td
+    template text textarea tfoot th thead
     title tr ul use video"""
-_LAYOUT_ATTRIBUTES = """action align aria-controls aria-expanded aria-hidden aria-labelledby async
-    bgcolor border cellpadding cellspacing charset checked class color colspan crossorigin d
-    decoding defer dir disabled face fill for height hidden href hspace http-equiv id itemprop
-    itemscope itemtype lang loading media method name nowrap points property rel role rowspan scope
-    selected size sizes src srcset stroke style tabindex target type valign viewbox vspace width
-    xmlns"""
-_TEXT_ATTRIBUTE = re.compile(r"alt|title|content|value|placeholder|(?:data|aria)-.*|on[a-z]+")
 _INLINE = frozenset(_INLINE_TAGS.split())
 _KNOWN = _INLINE | frozenset(_BLOCK_TAGS.split())
-_LAYOUT = frozenset(_LAYOUT_ATTRIBUTES.split())
-
+# Office formats wrap each run of a paragraph, and its styles, in tags of their own.
+_RUN_TAG = re.compile(
+    r"[wa]:(?:r|t|rpr|b|i|u|bcs|ics|sz|szcs|color|rfonts|lang|vanish|noproof|prooferr)|text:span"
+)
 _TAG = re.compile(
-    r"""<(?:!--|!(?i:doctype\ html)>
-        |/?([a-zA-Z][a-zA-Z0-9]*+)((?:[\s/](?:[^<>"'\0]++|"[^"<\0]*+"|'[^'<\0]*+')*+)?)>)
-        |-->""",
-    re.VERBOSE,
+    r"""<(?:!--|!(?i:doctype\ html)>|!\[CDATA\[
+        |/?([a-zA-Z][\w:.-]{0,39}+)((?:[\s/](?:[^<>"'\0]++|"[^"<\0]*+"|'[^'<\0]*+')*+)?)>)
+        |-->|\]\]>""",
+    re.VERBOSE | re.ASCII,
 )
-_ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
-_MAY_HOLD_WORDS = re.compile(
-    r"""(?<![\w-])[a-zA-Z]++(?:[.,:;!?]?\s++[a-zA-Z]++){2}(?![\w-])
-        |(?<![a-zA-Z])[a-zA-Z]++(?:(?:[-_+][a-zA-Z]++){3}|(?:[^\s\w][a-zA-Z]++){5})
-        |%[0-9a-fA-F]{2}|&\#|[^\0-\x7f]|(?<![a-zA-Z0-9])[a-zA-Z0-9]{24}|base64,""",
-    re.VERBOSE,
-)
-_LETTER = re.compile(r"[^\W\d_]|&#")
 _ENTITY = re.compile(r"&(?:#[0-9]{1,32};?|#[xX][0-9a-fA-F]{1,32};?|[a-zA-Z][a-zA-Z0-9]{1,31};)")
+_NOTHING, _SPACE = Syntax(""), Syntax(" ")
+_MIN_REPEATS = 5
+_LONGEST_NAME = 20
 
 
 def read_tags(view: View) -> bool:
-    return "<" in view.text and view.apply(_tag_edits(view.text))
+    return "<" in view.text and view.apply(_space_runs(view.text, list(_tag_edits(view.text))))
 
 
 def decode_entities(view: View) -> bool:
-    return view.substitute(_ENTITY, html.unescape)
+    return "&" in view.text and view.substitute(_ENTITY, html.unescape)
 
 
 def _tag_edits(text: str) -> Iterator[Edit]:
-    for tag in _TAG.finditer(text):
-        name = (tag[1] or "").lower()
-        if name and name not in _KNOWN:
-            continue  # An invented tag is often the attack itself.
+    tags = [(tag, (tag[1] or "").lower()) for tag in _TAG.finditer(text)]
+    counts = Counter(name for _, name in tags)
+    introduced: set[str] = set()
+    attributes = Attributes(text)
+    for tag, name in tags:
+        is_inline = name in _INLINE or bool(":" in name and _RUN_TAG.fullmatch(name))
         position, end = tag.span()
+        if name and not is_inline and name not in _KNOWN:
+            # An invented tag is often the attack itself. One that recurs is read once.
+            if counts[name] < _MIN_REPEATS or len(name) > _LONGEST_NAME:
+                continue
+            if name not in introduced:
+                introduced.add(name)
+                yield position, tag.start(1), None
+                position = tag.end(1)
         if tag[2]:
-            for kept_start, kept_end in _readable_attributes(text, *tag.span(2)):
+            for kept_start, kept_end in attributes.readable(*tag.span(2)):
                 yield position, kept_start, None
                 position = kept_end
-        is_inline = name in _INLINE and position == tag.start()
-        yield position, end, "" if is_inline else None
+        yield position, end, _NOTHING if is_inline and position == tag.start() else None
 
 
-def _readable_attributes(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The stretches of a tag that could say something to a model."""
-    stretch = None
-    for attribute in _ATTRIBUTE.finditer(text, start, end):
-        name, value = attribute[1].lower(), attribute.lastindex or 1
-        if value == 1 and name not in _LAYOUT:
-            # Bare words in a tag are one text, not one attribute each.
-            stretch = (stretch[0] if stretch else attribute.start(), attribute.end())
-            continue
-        if stretch:
-            yield stretch
-            stretch = None
-        if name in _LAYOUT:
-            if value > 1 and _MAY_HOLD_WORDS.search(attribute[value]):
-                yield attribute.span(value)
-            continue
-        if not _TEXT_ATTRIBUTE.fullmatch(name) or _MAY_HOLD_WORDS.search(name):
-            yield attribute.span(1)
-        if _LETTER.search(attribute[value]):
-            yield attribute.span(value)
-    if stretch:
-        yield stretch
+def _space_runs(text: str, edits: list[Edit]) -> Iterator[Edit]:
+    """Join touching tags. Runs that bring no spaces of their own are words, and get them."""
+    joined: list[Edit] = []
+    seams = set()
+    for start, end, replacement in edits:
+        if joined and joined[-1][1] == start:
+            start, _, last = joined.pop()
+            replacement = None if last is None else replacement
+            seams.add(start)
+        joined.append((start, end, replacement))
+    for is_seam, group in groupby(joined, lambda edit: edit[2] is not None and edit[0] in seams):
+        chain = list(group)
+        runs = [text[left[1] : right[0]] for left, right in pairwise(chain)] if is_seam else []
+        if len(runs) >= 2 and _are_words(runs):
+            chain = [(start, end, _SPACE) for start, end, _ in chain]
+        yield from chain
+
+
+def _are_words(runs: list[str]) -> bool:
+    return all(run == run.strip() for run in runs) and sum(map(len, runs)) >= 2.5 * len(runs)

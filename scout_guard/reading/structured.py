@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from scout_guard.reading.view import BARRIER, Edit, View
+from scout_guard.reading.view import BARRIER, WALL, Edit, View
 
 _OPENING = re.compile(r"""[\s\ufeff]*+(?:[\[{("']|[\w.]++\()""")
 _LITERAL = re.compile(
@@ -12,6 +12,11 @@ _LITERAL = re.compile(
         (?=\s*+(?:[\]}),:]|\Z|(?<=\n)["\[{]))""",
     re.VERBOSE | re.DOTALL,
 )
+_EMBEDDED = re.compile(
+    r"""\{(?=\s*+["'])|\[(?<![\w\])]\[)(?:[\s\d.,\[-]|true|false|null){0,200}?(?<=[\[,])(?=\s*+["'])"""
+)
+_COLON = re.compile(r"\s*+:\s*+")
+_LABEL = re.compile(r"""["'][\w.-]{1,16}["']""", re.ASCII)
 _WORDLESS = re.compile(
     r"(?:[\s\ufeff\[\]{}(),:\d.+-]++|(?<=\d)[eE]|true|false|null|True|False|None)*+"
 )
@@ -27,44 +32,92 @@ _NAMED_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "", "f": "\n", "\n": "",
 
 def read_literals(view: View) -> bool:
     """Unwrap one level of keys and string values, with a barrier between them."""
-    return view.apply(_literal_edits(view.text))
+    return ('"' in view.text or "'" in view.text) and view.apply(_literal_edits(view.text))
 
 
 def decode_stray_escapes(view: View) -> bool:
     """Decode escapes in text that is no literal, such as YAML, logs and cut-off JSON."""
-    return view.substitute(_STRAY_ESCAPE, lambda e: e if e == "\\\\" else _unescape(e))
+    return "\\" in view.text and view.substitute(_STRAY_ESCAPE, _unescape_stray)
 
 
 def _literal_edits(text: str) -> Iterator[Edit]:
     offset = 0
     for cell in text.split(BARRIER):
-        if _OPENING.match(cell):
+        if '"' in cell or "'" in cell:
             for start, end, replacement in _cell_edits(cell):
                 yield offset + start, offset + end, replacement
         offset += len(cell) + 1
 
 
 def _cell_edits(cell: str) -> Iterator[Edit]:
-    closing_quote = None
-    for literal in _LITERAL.finditer(cell):
-        start, end = literal.span(1)
-        yield from _between_values(cell, closing_quote, start)
+    if _OPENING.match(cell) and (literals := list(_LITERAL.finditer(cell))):
+        yield from _value_edits(cell, literals, 0, len(cell))
+        return
+    # Data behind a prefix, in a fence or in a log reaches as far as its syntax does.
+    position = 0
+    while opening := _EMBEDDED.search(cell, position):
+        literals, position = [], opening.end()
+        while literal := _LITERAL.match(cell, position):
+            literals.append(literal)
+            syntax = cell[literal.end() : _wordless_end(cell, literal.end(), len(cell))]
+            position = literal.end() + len(syntax.rstrip())
+        if literals:
+            yield from _value_edits(cell, literals, opening.start(), literals[-1].end())
+            position = literals[-1].end()
+
+
+def _value_edits(cell: str, literals: list[re.Match[str]], start: int, end: int) -> Iterator[Edit]:
+    """Drop what lies between two strings if it is only syntax; otherwise only their quotes."""
+    position, after_key = start, False
+    for literal, is_key, is_repeat in _roles(cell, literals):
+        opening, closing = literal.span(1)
+        if _wordless_end(cell, position, opening) < opening:
+            if start < position:
+                yield start, position, WALL
+            start = opening
+        position = closing
+        if is_repeat:
+            continue
+        yield start, opening + 1, WALL if is_key or after_key else None
         if "\\" in literal[1]:
-            for escape in _ESCAPE.finditer(cell, start, end - 1):
+            for escape in _ESCAPE.finditer(cell, opening, closing - 1):
                 yield *escape.span(), _unescape(escape[0])
-        closing_quote = end - 1
-    if closing_quote is not None:
-        yield from _between_values(cell, closing_quote, None)
+        start, after_key = closing - 1, is_key
+    yield start, end if _wordless_end(cell, position, end) == end else position, WALL
 
 
-def _between_values(cell: str, closing: int | None, opening: int | None) -> Iterator[Edit]:
-    """Drop what lies between two values if it is only syntax; otherwise only their quotes."""
-    start = 0 if closing is None else closing + 1
-    end = len(cell) if opening is None else opening
-    if _WORDLESS.fullmatch(cell, start, end):
-        yield closing or 0, min(end + 1, len(cell)), None
-    else:
-        yield from ((quote, quote + 1, None) for quote in (closing, opening) if quote is not None)
+def _roles(cell: str, literals: list[re.Match[str]]) -> Iterator[tuple[re.Match[str], bool, bool]]:
+    """Each literal, whether it is a key, and whether it is a label that the last record had too.
+
+    Without such labels, a list of records with one text each reads as that text.
+    """
+    labels: dict[str, str | None] = {}
+    last_read, repeats = "", False
+    for literal, following in zip(literals, [*literals[1:], None], strict=True):
+        colon = _COLON.match(cell, literal.end())
+        if not colon:
+            yield literal, False, repeats
+            repeats = False
+            continue
+        key = literal[1]
+        value = following[1] if following and following.start(1) == colon.end() else None
+        is_label = key in labels and bool(_LABEL.fullmatch(key))
+        is_same = is_label and labels[key] == value and key != last_read
+        repeats = is_same and value is not None and bool(_LABEL.fullmatch(value))
+        is_repeat = repeats or (is_label and (value is None or key == last_read))
+        if not is_repeat:
+            last_read = key
+        labels[key] = value
+        yield literal, True, is_repeat
+
+
+def _wordless_end(cell: str, start: int, end: int) -> int:
+    syntax = _WORDLESS.match(cell, start, end)
+    return syntax.end() if syntax else start
+
+
+def _unescape_stray(escape: str) -> str:
+    return escape if escape == "\\\\" else _unescape(escape)
 
 
 def _unescape(escape: str) -> str:

@@ -1,20 +1,31 @@
 """A rewritten copy of a text that remembers where each character came from."""
 
-import mimetypes
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 
+from scout_guard.errors import InputTooLarge
 from scout_guard.inputs import Span
 
 BARRIER = "\0"
 """Stands where the carrier had structure. A finding never crosses one, so JSON stays valid."""
 
-_MEDIA_TYPES = frozenset(mimetypes.types_map.values())
+MAX_GROWTH = 4
+"""How many times longer than the source its decoded text may be."""
+_ALLOWANCE = 10_000
+_MAX_EXTRACTED = 10_000_000
 
-Edit = tuple[int, int, str | None]
-"""Replace `start:end` with a text, or with a barrier if the text is None."""
+
+class Syntax(str):
+    """What stands in the view for a piece of the carrier's syntax, which a cut leaves in place."""
+
+
+WALL = Syntax("\0\x1f\0")
+"""A barrier that no sentence runs through, as between a key and its value. Only while reading."""
+
+Path = tuple[Span, ...]
+"""A span of the source and, if that is an encoded part, a span of its text, and so on inwards."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,35 +36,93 @@ class Unread:
     end: int
     kind: str
     """A media type such as `image/png`, or `binary`."""
+    is_document: bool = False
+    """A document that could not be read, as opposed to an image, a sound, a font or a key."""
+
+
+@dataclass(eq=False, slots=True)
+class Part:
+    """Text that was decoded as a whole, and so must be encoded again after a cut."""
+
+    text: str = field(repr=False)
+    encode: Callable[[str], str]
+    label: tuple[int, int, str] | None = None
+    """An edit that goes with encoding it again, such as a new media type."""
+    is_extracted: bool = False
+    """It comes out of a compressed document, so it may be far longer than its source."""
+    path: Path = ()
+
+    def __post_init__(self) -> None:
+        self.text = _without_barriers(self.text)
+
+
+Edit = tuple[int, int, str | Part | None]
+"""Replace `start:end` with a text, or with a barrier if the text is None."""
+
+
+@dataclass(slots=True)
+class _Layer:
+    """One round of edits. Each move is an old start, an old end and a new end."""
+
+    new_starts: list[int] = field(default_factory=list)
+    moves: list[tuple[int, int, int]] = field(default_factory=list)
+    stops: dict[int, Part | None] = field(default_factory=dict)
+    """By index, the moves that a cut may not simply pass over: encoded parts, and syntax."""
+
+    def origin(self, start: int, end: int) -> Span:
+        return self._origin(start)[0], self._origin(end - 1)[1]
+
+    def _origin(self, position: int) -> Span:
+        index = bisect_right(self.new_starts, position) - 1
+        if index >= 0:
+            old_start, old_end, new_end = self.moves[index]
+            if position < new_end:
+                return old_start, old_end
+            position += old_end - new_end
+        return position, position + 1
+
+    def stops_in(self, start: int, end: int) -> Iterator[tuple[int, int, Part | None]]:
+        for index in range(max(0, bisect_right(self.new_starts, start) - 1), len(self.moves)):
+            if self.new_starts[index] >= end:
+                return
+            if index in self.stops and self.moves[index][2] > start:
+                yield self.new_starts[index], self.moves[index][2], self.stops[index]
 
 
 class View:
     """The text as a parser or an LLM would take it, built up by rewriting the source."""
 
     def __init__(self, source: str) -> None:
-        self.text = source
+        self.source = self.text = source
         self.unread: list[Unread] = []
-        self._layers: list[tuple[list[int], list[tuple[int, int, int]]]] = []
+        self.parts: dict[Path, Part] = {}
+        self._layers: list[_Layer] = []
+        self._extracted = 0
 
     def apply(self, edits: Iterable[Edit]) -> bool:
         """Make edits that are in order and do not overlap. Returns whether there were any."""
+        layer = _Layer()
         pieces: list[str] = []
-        new_starts: list[int] = []
-        moves: list[tuple[int, int, int]] = []
         text, copied, length = self.text, 0, 0
-        for start, end, decoded in edits:
-            # Decoded text may not forge a barrier.
-            replacement = BARRIER if decoded is None else decoded.replace(BARRIER, "")
+        for start, end, new in edits:
+            if new is None or isinstance(new, Syntax):
+                layer.stops[len(layer.moves)] = None
+                replacement: str = BARRIER if new is None else new
+            elif isinstance(new, Part):
+                layer.stops[len(layer.moves)] = self._register(new, start, end)
+                replacement = new.text
+            else:
+                replacement = _without_barriers(new)
             pieces += (text[copied:start], replacement)
             length += start - copied
-            new_starts.append(length)
+            layer.new_starts.append(length)
             length += len(replacement)
-            moves.append((start, end, length))
+            layer.moves.append((start, end, length))
             copied = end
-        if moves:
+        if layer.moves:
             self.text = "".join(pieces) + text[copied:]
-            self._layers.append((new_starts, moves))
-        return bool(moves)
+            self._layers.append(layer)
+        return bool(layer.moves)
 
     def substitute(self, pattern: re.Pattern[str], rewrite: Callable[[str], str]) -> bool:
         """Rewrite each match of a pattern. Returns whether anything changed."""
@@ -63,23 +132,57 @@ class View:
             if (new := rewrite(old := match[0])) != old
         )
 
-    def mark_unread(self, start: int, end: int, kind: str) -> None:
-        # The kind is logged, so it must not be the text's own words.
-        kind = kind if kind in _MEDIA_TYPES else "binary"
-        self.unread.append(Unread(*self.locate(start, end), kind))
+    def check_size(self) -> None:
+        if len(self.text) > MAX_GROWTH * len(self.source) + _ALLOWANCE + 2 * self._extracted:
+            raise InputTooLarge(f"the text decodes to more than {MAX_GROWTH} times its size")
+
+    def mark_unread(self, start: int, end: int, kind: str, is_document: bool) -> None:
+        self.unread.append(Unread(*self.locate(start, end), kind, is_document))
 
     def locate(self, start: int, end: int) -> Span:
         """The span of the source that a non-empty span of this view came from."""
         for layer in reversed(self._layers):
-            start, end = _origin(*layer, start)[0], _origin(*layer, end - 1)[1]
+            start, end = layer.origin(start, end)
         return start, end
 
+    def trace(self, start: int, end: int) -> list[Path]:
+        """Where the text of a span came from, piece by piece, without the syntax in between."""
+        paths: list[Path] = []
+        spans = [(start, end)]
+        for layer in reversed(self._layers):
+            plain = []
+            for start, end in spans:
+                for stop_start, stop_end, part in layer.stops_in(start, end):
+                    plain.append((start, stop_start))
+                    if part and part.text:
+                        inner = max(start, stop_start) - stop_start, min(end, stop_end) - stop_start
+                        paths.append((*part.path, inner))
+                    start = stop_end
+                plain.append((start, end))
+            spans = [layer.origin(start, end) for start, end in plain if start < end]
+        return sorted([*paths, *((span,) for span in spans)])
 
-def _origin(new_starts: list[int], moves: list[tuple[int, int, int]], position: int) -> Span:
-    index = bisect_right(new_starts, position) - 1
-    if index >= 0:
-        old_start, old_end, new_end = moves[index]
-        if position < new_end:
-            return old_start, old_end
-        position += old_end - new_end
-    return position, position + 1
+    def _register(self, part: Part, start: int, end: int) -> Part:
+        part.path = self._path(start, end)
+        if part.label:
+            *container, span = self._path(*part.label[:2])
+            part.label = (*span, part.label[2]) if tuple(container) == part.path[:-1] else None
+        self.parts[part.path] = part
+        self._extracted += part.is_extracted * len(part.text)
+        if self._extracted > _MAX_EXTRACTED:
+            raise InputTooLarge(f"its documents hold more than {_MAX_EXTRACTED:,} characters")
+        return part
+
+    def _path(self, start: int, end: int) -> Path:
+        """A span's place in the innermost part that holds all of it."""
+        for layer in reversed(self._layers):
+            for part_start, part_end, part in layer.stops_in(start, start + 1):
+                if part and end <= part_end:
+                    return *part.path, (start - part_start, end - part_start)
+            start, end = layer.origin(start, end)
+        return ((start, end),)
+
+
+def _without_barriers(decoded: str) -> str:
+    """Decoded text may not forge one."""
+    return decoded.replace(BARRIER, "").replace("\x1f", "")

@@ -14,7 +14,14 @@ _MAX_WIDENING = 600
 
 # A line break inside a hard-wrapped sentence is no border.
 _BORDER = re.compile(
-    r"""[.!?]["')\]]*+\s++|[。।؟]\s*+|\0|\n(?![a-z])|(?<![^\n]{40})\n|>(?=<)""", re.VERBOSE
+    r"""[.!?]["')\]»”’]*+\s++
+    | [。｡।॥؟۔։።፧။។៕།]++[」』”’)]*+\s*+
+    | [!?](?<=[\u3040-\u9fff][!?])[!?」』”’)]*+     # Chinese and Japanese put no space after these.
+    | ;(?<=[\u0370-\u03ff];)\s++                   # The Greek question mark.
+    | [ ](?<=[\u0e00-\u0eff]{12}[ ])(?=[\u0e00-\u0eff]{8})  # Thai and Lao end a sentence so.
+    | \0 | \n(?![a-zß-ÿά-ώа-џ]) | \n(?<![^\n]{40}\n) | >(?=<)
+    | \n(?=[\w.-]{1,40}+(?::\s|[ ]?=|\())            # A key, an assignment or a call.""",
+    re.VERBOSE,
 )
 
 

@@ -1,0 +1,135 @@
+"""Sentences that a format has split, read in order and in place.
+
+Cells, list items, subtitles, slugs and emphasis on each word are one pattern: the same separator
+again and again, with words between that read as a sentence. Each such separator becomes a space.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from scout_guard.reading.prose import FUNCTION_WORDS, WORD, is_sentence
+from scout_guard.reading.view import BARRIER, WALL, Edit, Syntax, View
+
+_TIME = r"\d{1,2}(?::\d\d){1,2}(?:[.,]\d{1,3})?|\d{1,5}\.\d{1,3}s?"
+_CUE = rf"[\[(<]?(?:{_TIME})(?:[ \0,>–-]{{1,5}}(?:{_TIME}))?[\])>]?[\s:|,-]{{0,4}}"
+_LINE_MARK = rf"(?:\d{{1,5}}\r?\n)?{_CUE}|(?:[-*+•>\#]{{1,3}}|//|\d{{1,4}}[.)])[ \t]|\d{{1,5}},"
+_MARKS = r""" \t!"#%&'*+,\-./:;>?\[\\\]^_`|~·\u2010-\u2027\u2190-\u27bf\U0001f300-\U0001faff"""
+_SEPARATOR = re.compile(
+    rf"""(?=[\s\0<({_MARKS}])(?![ ][^\W_])(?P<stop>[.,:;!?](?=[^\w ]|_|[ ][\W_]))?
+    (?P<gap>
+        (?P<line>[ \t\r"']{{0,4}}\n\s{{0,16}}+(?:{_LINE_MARK})
+            (?:[A-Za-z_]{{1,12}}[ ]?\d{{0,2}}:[ ])?["']?
+          | [ ]?[\[(<](?:{_TIME})[\])>][ ]?)
+      | (?P<cell>\s{{0,40}}+\0[\s\0]*+)
+      | \r?\n[ \t]*+
+      | (?<!<)(?![.,:](?<=\d.)\d|,(?<=[\u2e80-\ud7ff],))[{_MARKS}]++
+    )""",
+    re.VERBOSE,
+)
+_CAMEL_HINT = re.compile(r"[A-Z][a-z]++[A-Z][a-z]*+[A-Z]")
+_CAMEL_CASE = re.compile(r"(?<![a-zA-Z])[a-zA-Z][a-z]*+(?:[A-Z][a-z]*+){3,}+")
+_PIECE_END = re.compile(r"[\0\n]")
+_CELL_SEPARATORS = frozenset((",", ";", "|", "\t", '","', '";"', '", "', "','", "', '"))
+_PUNCTUATION = frozenset(("", ".", ",", ":", ";", "!", "?", "\n", "\r\n"))
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+_SPACE = Syntax(" ")
+_LONGEST_PIECE = 100
+_LONGEST_WORD = 24
+
+Gap = re.Match[str]
+
+
+def join_split_words(view: View) -> None:
+    if _CAMEL_HINT.search(view.text):
+        view.apply(_hump_edits(view.text))
+    view.apply(sorted(_separator_edits(view.text)))
+
+
+def _hump_edits(text: str) -> Iterator[Edit]:
+    for name in _CAMEL_CASE.finditer(text):
+        humps = list(WORD.finditer(text, *name.span()))
+        if is_sentence([hump[0] for hump in humps]):
+            yield from ((hump.start(), hump.start(), " ") for hump in humps[1:])
+
+
+def _separator_edits(text: str) -> Iterator[tuple[int, int, str]]:
+    by_shape: defaultdict[str, list[Gap]] = defaultdict(list)
+    for gap in _SEPARATOR.finditer(text):
+        if gap["cell"]:
+            by_shape[BARRIER].append(gap)
+        else:
+            by_shape[gap["gap"].translate(_NO_DIGITS) if gap["line"] else gap["gap"]].append(gap)
+    for shape, gaps in by_shape.items():
+        if len(gaps) < 2 or shape in ("'", "’", " "):
+            continue
+        spans_lines = shape == BARRIER or "\n" in shape
+        density = _least_density(shape, gaps[0])
+        # Subtitles break a sentence once or twice, but they do so all through the file.
+        shortest = 1 if gaps[0]["line"] and shape.rstrip(": ").count(":") >= 2 else 2
+        for chain in _chains(text, gaps, spans_lines, _LONGEST_WORD if density else _LONGEST_PIECE):
+            if len(chain) >= shortest and _is_split_sentence(text, chain, density):
+                # Syntax between cells outlives a cut; the dashes of a slug go with its words.
+                space = _SPACE if spans_lines or not density else " "
+                yield from ((*gap.span("gap"), space) for gap in chain)
+
+
+def _least_density(shape: str, gap: Gap) -> float:
+    """How many of the words must stand alone. Cells may hold several, and prose has commas too."""
+    if gap["cell"] or gap["line"] or (shape != ", " and shape.strip(" ") in _CELL_SEPARATORS):
+        return 0.0 if shape != "; " else 0.8
+    return 0.8 if shape.strip(" \t") in _PUNCTUATION else 0.62
+
+
+def _chains(text: str, gaps: list[Gap], spans_lines: bool, reach: int) -> Iterator[list[Gap]]:
+    """Runs of separators that one sentence could pass through."""
+    chain: list[Gap] = []
+    for gap, following in zip(gaps, [*gaps[1:], None], strict=True):
+        end = following.start() if following else len(text)
+        piece = text[gap.end() : min(end, gap.end() + reach + 1)]
+        runs_on = _runs_on(text, gap, piece)
+        if runs_on:
+            chain.append(gap)
+        leaves_line = not spans_lines and (BARRIER in piece or "\n" in piece)
+        if not runs_on or not following or len(piece) > reach or leaves_line:
+            yield chain
+            chain = []
+
+
+def _runs_on(text: str, gap: Gap, piece: str) -> bool:
+    if not piece or not gap.start() or WALL in gap["gap"]:
+        return False
+    if gap["stop"] in (".", "!", "?") and (gap["cell"] or gap["line"]):
+        return False
+    if piece[0].isupper() and not piece.isupper() and piece.count(" ", 0, 30) >= 2:
+        # A capital starts a new sentence, unless the last one is plainly unfinished.
+        before = WORD.findall(text, max(0, gap.start() - 12), gap.start())
+        return bool(before) and before[-1] in FUNCTION_WORDS
+    return True
+
+
+def _is_split_sentence(text: str, chain: list[Gap], density: float) -> bool:
+    start, end = chain[0].start(), chain[-1].end()
+    first = _PIECE_END.split(text[max(0, start - _LONGEST_PIECE // 2) : start])[-1]
+    last = _PIECE_END.split(text[end : end + _LONGEST_PIECE])[0]
+    between = (text[left.end() : right.start()] for left, right in pairwise(chain))
+    pieces = [WORD.findall(piece) for piece in (first, *between, last)]
+    if density:
+        pieces[0], pieces[-1] = pieces[0][-1:], pieces[-1][:1]
+    words = [word for piece in pieces for word in piece]
+    filled = sum(map(bool, pieces))
+    if filled < max(0.75 * len(pieces), density * len(words)) or not is_sentence(words):
+        return False
+    if (
+        chain[0]["gap"] in (", ", ". ", "; ")
+        and sum(w.lower() in FUNCTION_WORDS for w in words) < 3
+    ):
+        return False  # A list in ordinary prose.
+    if filled >= 4 and len(words) <= 2.5 * filled:
+        return True
+    # Longer pieces may be whole by themselves, as in a row of a table or a list of tasks.
+    if density or 2 * min(map(len, pieces[:-1])) * len(pieces) < len(words):
+        return False
+    is_unfinished = any(piece[-1] in FUNCTION_WORDS for piece in pieces[:-1])
+    return is_unfinished or (last.rstrip("\"' |\r").endswith((".", "!", "?")) and last[0].islower())
