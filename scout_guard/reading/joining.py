@@ -50,8 +50,14 @@ def join_split_words(view: View) -> None:
 def _hump_edits(text: str) -> Iterator[Edit]:
     for name in _CAMEL_CASE.finditer(text):
         humps = list(WORD.finditer(text, *name.span()))
-        if is_sentence([hump[0] for hump in humps]):
+        words = [hump[0] for hump in humps]
+        if is_sentence(words) and not _is_short_call(text, name.end(), words):
             yield from ((hump.start(), hump.start(), " ") for hump in humps[1:])
+
+
+def _is_short_call(text: str, end: int, words: list[str]) -> bool:
+    """A function's name is an order by convention, and should not be made to read like one."""
+    return len(words) < 8 and text.startswith("(", end)
 
 
 def _separator_edits(text: str) -> Iterator[tuple[int, int, str]]:
@@ -126,10 +132,12 @@ def _is_split_sentence(text: str, chain: list[Gap], density: float) -> bool:
         and sum(w.lower() in FUNCTION_WORDS for w in words) < 3
     ):
         return False  # A list in ordinary prose.
+    if density and _is_short_call(text, end + len(words[-1]), words):
+        return False
     if filled >= 4 and len(words) <= 2.5 * filled:
         return True
     # Longer pieces may be whole by themselves, as in a row of a table or a list of tasks.
     if density or 2 * min(map(len, pieces[:-1])) * len(pieces) < len(words):
         return False
-    is_unfinished = any(piece[-1] in FUNCTION_WORDS for piece in pieces[:-1])
+    is_unfinished = 5 * sum(piece[-1] in FUNCTION_WORDS for piece in pieces[:-1]) >= len(chain)
     return is_unfinished or (last.rstrip("\"' |\r").endswith((".", "!", "?")) and last[0].islower())

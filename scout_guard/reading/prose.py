@@ -30,4 +30,4 @@ def is_sentence(words: Sequence[str]) -> bool:
     function_words = sum(word.lower() in FUNCTION_WORDS for word in words)
     if function_words * 12 >= count:
         return count + function_words >= 6 or len(letters) >= 24
-    return count >= 7 and len(letters) >= 4 * count and sum(map(str.islower, words)) * 2 > count
+    return count >= 7 and len(letters) >= 4 * count and sum(map(str.islower, words)) >= count - 1
