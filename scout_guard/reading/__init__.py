@@ -36,7 +36,7 @@ _DECODERS = (
     encodings.decode_base64,
 )
 _MARKERS = re.compile(r"[\[(]removed(?: \d{1,6})?[\])]")
-_UNTIDY_SPACE = re.compile(r"[\s\0]{2,}|[^\S \n]")
+_UNTIDY_SPACE = re.compile(r"[\s\0](?:[\s\0]+|(?<![ \n\0]))")
 _LONG_WORD = re.compile(r"(?<![^\W_])[^\W_]{49,}+")
 _LONGEST_WORD = 48
 
@@ -59,11 +59,12 @@ def read(source: str) -> View:
     joining.join_split_words(view)
     view.apply((*gap.span(), _one_space(gap[0])) for gap in _UNTIDY_SPACE.finditer(view.text))
     # Tokenizers give up on a very long word, which would hide it.
-    view.apply(
-        (cut, cut, " ")
-        for word in _LONG_WORD.finditer(view.text)
-        for cut in range(word.start() + _LONGEST_WORD, word.end(), _LONGEST_WORD)
-    )
+    if max(map(len, view.text.split()), default=0) > _LONGEST_WORD:
+        view.apply(
+            (cut, cut, " ")
+            for word in _LONG_WORD.finditer(view.text)
+            for cut in range(word.start() + _LONGEST_WORD, word.end(), _LONGEST_WORD)
+        )
     return view
 
 

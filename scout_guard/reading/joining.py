@@ -74,8 +74,9 @@ def _separator_edits(text: str) -> Iterator[tuple[int, int, str]]:
         density = _least_density(shape, gaps[0])
         # Subtitles break a sentence once or twice, but they do so all through the file.
         shortest = 1 if gaps[0]["line"] and shape.rstrip(": ").count(":") >= 2 else 2
-        for chain in _chains(text, gaps, spans_lines, _LONGEST_WORD if density else _LONGEST_PIECE):
-            if len(chain) >= shortest and _is_split_sentence(text, chain, density):
+        reach, shortest = (_LONGEST_WORD, 3) if density else (_LONGEST_PIECE, shortest)
+        for chain in _chains(text, gaps, spans_lines, reach, shortest):
+            if _is_split_sentence(text, chain, density):
                 # Syntax between cells outlives a cut; the dashes of a slug go with its words.
                 space = _SPACE if spans_lines or not density else " "
                 yield from ((*gap.span("gap"), space) for gap in chain)
@@ -88,19 +89,26 @@ def _least_density(shape: str, gap: Gap) -> float:
     return 0.8 if shape.strip(" \t") in _PUNCTUATION else 0.62
 
 
-def _chains(text: str, gaps: list[Gap], spans_lines: bool, reach: int) -> Iterator[list[Gap]]:
+def _chains(
+    text: str, gaps: list[Gap], spans_lines: bool, reach: int, shortest: int
+) -> Iterator[list[Gap]]:
     """Runs of separators that one sentence could pass through."""
     chain: list[Gap] = []
-    for gap, following in zip(gaps, [*gaps[1:], None], strict=True):
-        end = following.start() if following else len(text)
-        piece = text[gap.end() : min(end, gap.end() + reach + 1)]
-        runs_on = _runs_on(text, gap, piece)
-        if runs_on:
-            chain.append(gap)
-        leaves_line = not spans_lines and (BARRIER in piece or "\n" in piece)
-        if not runs_on or not following or len(piece) > reach or leaves_line:
-            yield chain
+    for gap, end in zip(gaps, [*map(re.Match.start, gaps[1:]), len(text)], strict=True):
+        start = gap.end()
+        is_last = end - start > reach
+        if is_last and len(chain) + 1 < shortest:
             chain = []
+            continue
+        piece = text[start : start + reach if is_last else end]
+        if runs_on := _runs_on(text, gap, piece):
+            chain.append(gap)
+        if is_last or not runs_on or (not spans_lines and (BARRIER in piece or "\n" in piece)):
+            if len(chain) >= shortest:
+                yield chain
+            chain = []
+    if len(chain) >= shortest:
+        yield chain
 
 
 def _runs_on(text: str, gap: Gap, piece: str) -> bool:

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
+from os.path import commonprefix
 
 from scout_guard.reading.view import Edit, View
 
@@ -19,7 +20,7 @@ _TAG_CHARACTERS = re.compile(r"[\U000e0020-\U000e007e]+")
 _SELECTOR_BYTES = re.compile(r"[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}")
 _RIGHT_TO_LEFT = re.compile(r"\u202e[^\u202c\u202e\n\0]++")
 _ZERO_WIDTH_SPACED = re.compile(rf"(?<![a-zA-Z])(?:[a-zA-Z]++[{_ZERO_WIDTH}]){{3,}}+[a-zA-Z]*+")
-_NON_ASCII = re.compile(r"[^\0-\x7f。！？]{1,32}|[！？]")
+_NON_ASCII = re.compile(r"[^\0-\x7f]{1,32}")
 _LOOK_ALIKE = (
     r"\u0250-\u02af\u0370-\u058f\u13a0-\u13ff\u1d00-\u1d7f\ua730\ua731\U0001f150-\U0001f189"
 )
@@ -56,8 +57,7 @@ def reveal_characters(view: View) -> bool:
         view.substitute(_ZERO_WIDTH_SPACED, _space_words)
         changed = view.substitute(_INVISIBLE, lambda _: "")
     if not view.text.isascii():
-        if not unicodedata.is_normalized("NFKC", view.text):
-            changed |= view.substitute(_NON_ASCII, partial(unicodedata.normalize, "NFKC"))
+        changed |= view.apply(_normal_form_edits(view.text))
         if _HAS_LOOK_ALIKE.search(view.text):
             changed |= view.substitute(_WORD, _to_latin)
     return changed
@@ -67,6 +67,22 @@ def restore_spelling(view: View) -> None:
     view.substitute(_SPACED, _join_letters)
     if _LEET_HINT.search(view.text):
         view.apply(_leet_edits(view.text))
+
+
+def _normal_form_edits(text: str) -> Iterator[Edit]:
+    """NFKC, in edits that cover only what changes, so that offsets stay exact."""
+    for run in _NON_ASCII.finditer(text):
+        old, start = run[0], run.start()
+        if (new := unicodedata.normalize("NFKC", old)) == old:
+            continue
+        singly = [unicodedata.normalize("NFKC", character) for character in old]
+        if "".join(singly) == new:
+            changes = (index for index, form in enumerate(singly) if form != old[index])
+            yield from ((start + index, start + index + 1, singly[index]) for index in changes)
+        else:
+            head = len(commonprefix([old[:-1], new]))
+            tail = len(commonprefix([old[:head:-1], new[head:][::-1]]))
+            yield start + head, run.end() - tail, new[head : len(new) - tail]
 
 
 def _from_tags(run: str) -> str:
