@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import ensure_config
 
 from scout_guard import ConfigurationError, Guard, Report, ScoutGuardError
-from scout_guard.enforcement.enforcer import OnUncertain
+from scout_guard.integrations.legacy import OnUncertain
 from scout_guard.integrations.langchain import content
 from scout_guard.integrations.langchain.batch import Batch, Rules
 

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from scout_guard.enforcement.enforcer import WITHHELD, Visit, visit_file
+from scout_guard.integrations.legacy import WITHHELD, Visit, visit_file
 
 # Block types and keys in LangChain's own format, and in the providers' formats that it passes on.
 _FILES = ("file", "input_file", "text-plain", "document", "media")

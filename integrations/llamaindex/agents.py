@@ -13,7 +13,7 @@ from llama_index.core.base.llms.types import ChatMessage, TextBlock
 from llama_index.core.memory import BaseMemory
 from llama_index.core.workflow import Context
 
-from scout_guard.enforcement.enforcer import WITHHELD, Parts
+from scout_guard.integrations.legacy import WITHHELD, Parts
 from scout_guard.integrations.llamaindex.content import walk_blocks
 from scout_guard.integrations.llamaindex.options import Options
 

@@ -11,7 +11,7 @@ from llama_index.core.base.llms.types import (
 )
 from llama_index.core.schema import BaseNode, ImageNode, MetadataMode
 
-from scout_guard.enforcement.enforcer import Visit, visit_file
+from scout_guard.integrations.legacy import Visit, visit_file
 
 _TEMPLATES = ("text_template", "metadata_template", "metadata_separator")
 _MEDIA = ("image", "audio", "video")

@@ -9,7 +9,7 @@ from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import BaseNode, NodeWithScore, QueryBundle, TransformComponent
 from pydantic import BaseModel, Field
 
-from scout_guard.enforcement.enforcer import Outcome, Parts
+from scout_guard.integrations.legacy import Outcome, Parts
 from scout_guard.integrations.llamaindex.content import walk_node
 from scout_guard.integrations.llamaindex.options import Options
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pydantic import BaseModel, ConfigDict, Field
 
 from scout_guard import Action, Guard, Report
-from scout_guard.enforcement.enforcer import Enforcer, OnUncertain
+from scout_guard.integrations.legacy import Enforcer, OnUncertain
 
 
 class Options(BaseModel):

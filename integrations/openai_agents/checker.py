@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypedDict
 
 from scout_guard import Action, Channel, ConfigurationError, Guard, Report
-from scout_guard.enforcement.enforcer import Enforcer, Item, OnUncertain, shared_guard
+from scout_guard.integrations.legacy import Enforcer, Item, OnUncertain, shared_guard
 from scout_guard.integrations.openai_agents.content import Content, is_typed
 
 InputItem = Mapping[str, Any]

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from scout_guard.enforcement.enforcer import WITHHELD, Item, Outcome
+from scout_guard.integrations.legacy import WITHHELD, Item, Outcome
 from scout_guard.reading.files import decode_bytes
 
 Part = Mapping[str, Any]

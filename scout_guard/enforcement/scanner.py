@@ -1,0 +1,23 @@
+"""What enforcement needs of a guard. `Guard` imports this package, so it cannot be named here."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from scout_guard.errors import ScoutGuardError
+from scout_guard.inputs import Channel
+from scout_guard.results import ScanResult
+
+
+class Scanner(Protocol):
+    @property
+    def revision(self) -> str: ...
+
+    def scan_many(
+        self,
+        texts: Iterable[str],
+        *,
+        channel: Channel = ...,
+        goal: str | None = ...,
+        policy: str | None = ...,
+        return_errors: bool,
+    ) -> Sequence[ScanResult | ScoutGuardError]: ...
