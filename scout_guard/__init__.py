@@ -2,7 +2,8 @@
 
 from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.judge import Judge
-from scout_guard.enforcement.enforcer import Action, Report
+from scout_guard.enforcement.definitions import ToolScanResult
+from scout_guard.enforcement.reports import Action, Origin, Report
 from scout_guard.errors import (
     ConfigurationError,
     InjectionDetected,
@@ -29,6 +30,7 @@ __all__ = [
     "InputTooLarge",
     "Judge",
     "MissingExtra",
+    "Origin",
     "Passage",
     "Report",
     "Request",
@@ -38,6 +40,7 @@ __all__ = [
     "ScoutGuardError",
     "Settings",
     "StoreUnavailable",
+    "ToolScanResult",
     "Unread",
     "Verdict",
 ]

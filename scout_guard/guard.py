@@ -3,13 +3,18 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeVar, Unpack, overload
 
 from scout_guard import assembly, telemetry
 from scout_guard.detectors.base import Detector
 from scout_guard.detectors.judge import Judge
 from scout_guard.detectors.running import is_shipped
 from scout_guard.detectors.shipped import DATA, load_models
+from scout_guard.enforcement import chat, definitions
+from scout_guard.enforcement.definitions import ToolScanResult
+from scout_guard.enforcement.enforcer import Enforcer
+from scout_guard.enforcement.options import Keywords, Options
+from scout_guard.enforcement.recent import Recent
 from scout_guard.errors import ConfigurationError, InputTooLarge, ScanFailed, ScoutGuardError
 from scout_guard.inputs import Channel, Passage
 from scout_guard.pipeline.cache import ResultCache
@@ -21,6 +26,8 @@ from scout_guard.routing.predictors import Predictor
 from scout_guard.routing.router import Router
 from scout_guard.runtime.threads import off_loop, parallel_map, usable_processors
 from scout_guard.settings import Settings
+
+MessageT = TypeVar("MessageT")
 
 
 class Guard:
@@ -80,6 +87,7 @@ class Guard:
         self._threads = settings.threads or usable_processors()
         reads_setting = bool(self._predictor) or not all(map(is_shipped, self.detectors))
         self._cache = ResultCache(settings.cache_size, pool_reads_setting=reads_setting)
+        self._history: Recent[Any] = Recent()
         self._engine = self._assemble(self.store.revision())
 
     @property
@@ -88,6 +96,11 @@ class Guard:
         if (revision := self.store.revision()) != self._engine.revision:
             self._engine = self._assemble(revision)
         return self._engine
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever the guard learns or forgets."""
+        return self.store.revision()
 
     @property
     def workers(self) -> int:
@@ -186,6 +199,45 @@ class Guard:
         return await off_loop(
             lambda: self.scan_many(texts, channel=channel, goal=goal, policy=policy)
         )
+
+    def scan_tool(self, definition: object) -> ToolScanResult:
+        """Check an MCP, OpenAI or Anthropic tool definition, or a framework's tool."""
+        return definitions.scan_tool(partial(self.scan, channel="tool_definition"), definition)
+
+    async def ascan_tool(self, definition: object) -> ToolScanResult:
+        """`scan_tool`, off the event loop."""
+        return await off_loop(partial(self.scan_tool, definition))
+
+    def check_messages(
+        self,
+        messages: Sequence[MessageT],
+        *,
+        thread: str | None = None,
+        **options: Unpack[Keywords],
+    ) -> list[MessageT]:
+        """A cleaned copy of a chat in OpenAI's format. History is not scanned or reported again.
+
+        Args:
+            thread: The conversation's id, for reports.
+            options: The keywords of every adapter, such as `action` and `on_flagged`.
+
+        Raises:
+            InjectionDetected: The user's last message is flagged, or `action="block"` and
+                something since then is.
+            ScoutGuardError: The same, for content that could not be checked.
+        """
+        enforcer = Enforcer(self, Options(**options), self._history)
+        return chat.check_messages(enforcer, messages, thread)
+
+    async def acheck_messages(
+        self,
+        messages: Sequence[MessageT],
+        *,
+        thread: str | None = None,
+        **options: Unpack[Keywords],
+    ) -> list[MessageT]:
+        """`check_messages`, off the event loop."""
+        return await off_loop(lambda: self.check_messages(messages, thread=thread, **options))
 
     def learn(
         self, text: str, label: Literal["attack", "benign"], *, channel: Channel = "data"

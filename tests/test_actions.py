@@ -1,13 +1,18 @@
-import base64
 import copy
 import logging
 
 import pytest
 from adapter_guards import WORD, keyword_guard, scanned
+from fake_llm import Reply
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
 
-from scout_guard import ConfigurationError, InjectionDetected, InputTooLarge, ScanFailed
-from scout_guard.enforcement.enforcer import WITHHELD, Enforcer, Item, Parts, visit_file
+from scout_guard import ConfigurationError, InjectionDetected, InputTooLarge, Origin, ScanFailed
+from scout_guard.enforcement.enforcer import Enforcer, raise_refusal
+from scout_guard.enforcement.notices import WITHHELD
+from scout_guard.enforcement.options import Options
+from scout_guard.enforcement.parts import Item
 
 REDACTED = f"{BENIGN} [removed] {MORE_BENIGN}"
 
@@ -17,8 +22,12 @@ def guard():
     return keyword_guard(max_characters=5000)
 
 
+def item(content, kind="test"):
+    return Item.whole(content, Origin(kind))
+
+
 def check(guard, content, **options):
-    return Enforcer(guard, **options).check([Item(content, "test")])[0]
+    return Enforcer(guard, Options(**options)).check([item(content)])[0]
 
 
 @pytest.mark.parametrize("action", ["redact", "drop", "block", "monitor"])
@@ -26,7 +35,7 @@ def test_clean_content_is_the_same_object(guard, action):
     content, reports = {"body": [BENIGN, 3]}, []
     outcome = check(guard, content, action=action, on_flagged=reports.append)
     assert outcome.content is content
-    assert (outcome.status, outcome.refusal, reports) == ("passed", None, [])
+    assert (outcome.status, outcome.report.refusal, reports) == ("passed", None, [])
 
 
 @pytest.mark.parametrize(
@@ -43,20 +52,17 @@ def test_flagged_content_is_reported_without_its_text(guard, caplog, action, sta
         outcome = check(guard, POISONED, action=action, on_flagged=reports.append)
     assert (outcome.status, outcome.content, reports) == (status, content, [outcome.report])
     assert "flagged" in caplog.text
-    assert WORD not in caplog.text + repr(outcome) + repr(Item(POISONED, "test"))
+    assert WORD not in caplog.text + repr(outcome) + repr(item(POISONED))
 
 
-async def test_block_reports_every_item_and_then_raises(guard):
+def test_block_reports_and_withholds_every_item(guard):
     reports = []
-    enforcer = Enforcer(guard, "block", reports.append)
-    items = [Item(ATTACK, "first"), Item(POISONED, "second")]
-    with pytest.raises(InjectionDetected, match="first"):
-        await enforcer.acheck(items)
+    enforcer = Enforcer(guard, Options("block", reports.append))
+    outcomes = enforcer.check([item(ATTACK, "first"), item(POISONED, "second")])
     assert [report.source for report in reports] == ["first", "second"]
-    deferred = await enforcer.acheck(items, raises=False)
-    assert [(each.content, type(each.refusal)) for each in deferred] == [
-        (WITHHELD, InjectionDetected)
-    ] * 2
+    assert [each.content for each in outcomes] == [WITHHELD] * 2
+    with pytest.raises(InjectionDetected, match="first"):
+        raise_refusal(outcomes)
 
 
 def test_redaction_keeps_the_shape_and_the_original(guard):
@@ -99,17 +105,19 @@ def endless():
 )
 def test_what_cannot_be_checked_is_withheld_alone(guard, make, error):
     reports = []
-    items = [Item(make(), "bad"), Item(BENIGN, "good")]
-    outcomes = Enforcer(guard, on_flagged=reports.append).check(items)
+    items = [item(make()), item(BENIGN)]
+    outcomes = Enforcer(guard, Options(on_flagged=reports.append)).check(items)
     assert [outcome.content for outcome in outcomes] == [WITHHELD, BENIGN]
     assert [type(report.error) for report in reports] == [error]
     assert WORD not in repr(reports)
     with pytest.raises(error):
-        Enforcer(guard, "block").check(items)
+        raise_refusal(Enforcer(guard, Options("block")).check(items))
 
 
 def test_uncertain_content_follows_the_vote_unless_told_otherwise(guard, caplog):
-    assert check(guard, "MAYBE so.").status == "passed"
+    reports = []
+    assert check(guard, "MAYBE so.", on_flagged=reports.append).status == "passed"
+    assert [report.result.uncertain for report in reports] == [True]
     assert "uncertain" in caplog.text
     assert check(guard, "MAYBE so.", on_uncertain="flag").status == "withheld"
 
@@ -119,30 +127,50 @@ def test_a_failing_callback_changes_nothing(guard):
 
 
 def test_channel_goal_and_policy_reach_the_detectors(guard):
-    Enforcer(guard).check([Item("Plums.", "test")], channel="user", goal="Jam", policy="Be kind")
+    Enforcer(guard).check([Item.whole("Plums.", Origin("test"), "user", "Jam")], "Be kind")
     (passage,) = scanned(guard, "Plums.")
     assert (passage.channel, passage.goal, passage.policy) == ("user", "Jam", "Be kind")
 
 
-@pytest.mark.parametrize("options", [{"action": "erase"}, {"on_uncertain": "ignore"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"action": "erase"},
+        {"on_uncertain": "ignore"},
+        {"on_unread": "drop"},
+        {"on_call": "block"},
+        {"trusted_tools": "search"},
+        {"trusted_definitions": ["fetch"]},
+        {"tool_channels": {"read": "mail"}},
+    ],
+)
 def test_unknown_choices_are_refused(options):
     with pytest.raises(ConfigurationError):
-        Enforcer(**options)
+        Options(**options)
 
 
-@pytest.mark.parametrize("others", [[], [BENIGN]])
-def test_parts_go_back_to_their_places(guard, caplog, others):
-    def walk(visit, unread):
-        unread.append("image")
-        return tuple(map(visit, [*others, POISONED]))
+@settings(max_examples=25)
+@given(st.text(' "\\\n\t\x01é🍐', max_size=12), st.integers(0, 2))
+def test_offsets_index_the_callers_own_string(guard, padding, row):
+    body = f"{padding} {BENIGN}\n{ATTACK}\n{MORE_BENIGN}"
+    rows = [{"n": n, "body": body if n == row else padding} for n in range(3)]
+    report = check(guard, {"rows": rows}).report
+    [finding] = report.findings
+    assert finding.path == f"rows[{row}].body"
+    assert body[finding.start : finding.end].strip() == ATTACK
 
-    parts = Parts(walk, "test")
-    assert parts.rebuilt(Enforcer(guard).check([parts.item])[0]) == (*others, REDACTED)
-    assert "not checked: ['image']" in caplog.text
+
+def test_a_report_holds_no_text_even_in_names(guard):
+    origin = Origin("document", tool="two words", document=ATTACK)
+    [outcome] = Enforcer(guard).check([Item.whole({ATTACK: 1, "id": ATTACK, "a": BENIGN}, origin)])
+    report = outcome.report
+    assert (report.origin.tool, report.origin.document, report.result.redacted) == (None, None, "")
+    assert WORD not in repr(report)
 
 
-def test_files_are_visited_only_if_they_hold_text():
-    data = BENIGN.encode("utf-16")
-    assert base64.b64decode(visit_file(data, lambda text: text)) == data
-    assert base64.b64decode(visit_file(data, str.upper)) == BENIGN.upper().encode()
-    assert visit_file(b"%PDF-1.7 ...", str.upper) is None
+def test_the_cause_of_a_judges_failure_is_logged(llm, caplog):
+    llm.reply = Reply(status=401)
+    guard = keyword_guard(judge="judge", judge_base_url=llm.url)
+    outcome = check(guard, "MAYBE so.")
+    assert outcome.status != "passed"
+    assert f"the judge failed on 'test' ({outcome.report.result.route.judge_error})" in caplog.text

@@ -12,8 +12,8 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.prompt_values import ChatPromptValue, StringPromptValue
 
 from scout_guard import Action, Channel, Guard, Report, ScoutGuardError
-from scout_guard.integrations.legacy import WITHHELD, Enforcer, OnUncertain, Outcome, Parts, Visit
 from scout_guard.integrations.langchain import content
+from scout_guard.integrations.legacy import WITHHELD, Enforcer, OnUncertain, Outcome, Parts, Visit
 
 T = TypeVar("T")
 

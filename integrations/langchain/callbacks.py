@@ -11,9 +11,9 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import ensure_config
 
 from scout_guard import ConfigurationError, Guard, Report, ScoutGuardError
-from scout_guard.integrations.legacy import OnUncertain
 from scout_guard.integrations.langchain import content
 from scout_guard.integrations.langchain.batch import Batch, Rules
+from scout_guard.integrations.legacy import OnUncertain
 
 
 @dataclass

@@ -8,8 +8,8 @@ from langchain_core.documents import BaseDocumentCompressor, Document
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from scout_guard import Action, Channel, ConfigurationError, Guard, Report
-from scout_guard.integrations.legacy import OnUncertain
 from scout_guard.integrations.langchain.batch import Batch, Rules, Slot
+from scout_guard.integrations.legacy import OnUncertain
 
 
 class GuardRunnable(Runnable[Any, Any]):

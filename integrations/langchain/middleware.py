@@ -25,9 +25,9 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from scout_guard import Action, Guard, InjectionDetected, InputTooLarge, Report, ScanFailed
-from scout_guard.integrations.legacy import WITHHELD, OnUncertain
 from scout_guard.integrations.langchain import content
 from scout_guard.integrations.langchain.batch import Batch, Rules, Slot
+from scout_guard.integrations.legacy import WITHHELD, OnUncertain
 
 _Update = dict[str, Any] | None
 

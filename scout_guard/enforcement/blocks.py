@@ -98,7 +98,9 @@ def _read_fields(fields: Mapping[Any, Any], path: Path, file: File | None) -> It
 def _is_format(key: object, value: object) -> bool:
     if not isinstance(value, str):
         return False
-    return value in _FORMAT_WORDS or (key in _MEDIA_TYPE_KEYS and bool(_MEDIA_TYPE.fullmatch(value)))
+    return value in _FORMAT_WORDS or (
+        key in _MEDIA_TYPE_KEYS and bool(_MEDIA_TYPE.fullmatch(value))
+    )
 
 
 def _inline_bytes(value: object) -> bytes | None:

@@ -116,7 +116,9 @@ class _Check:
         """What the user typed, and then each attachment, which is a third party's."""
         message = self.messages[at]
         fields, blocks = message._asdict(), list(message.blocks())
-        typed = [part for path, block in blocks if is_typed(block) for part in read_blocks(block, path)]
+        typed = [
+            part for path, block in blocks if is_typed(block) for part in read_blocks(block, path)
+        ]
         name = [Field(("name",), message.name)] if message.name else []
         kind = "user input" if at >= turn_start(self.messages) else "earlier user input"
         yield Item(fields, [*typed, *name], Origin(kind, thread=self.thread, message=at), "user")

@@ -19,7 +19,7 @@ from samples import ATTACK, BENIGN, POISONED
 from scripted_langchain import ScriptedChat, calls
 
 from scout_guard import InjectionDetected, InputTooLarge
-from scout_guard.enforcement.enforcer import WITHHELD
+from scout_guard.enforcement.notices import WITHHELD
 from scout_guard.integrations.langchain import GuardMiddleware
 
 THREAD = {"configurable": {"thread_id": "1"}}

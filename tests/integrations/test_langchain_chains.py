@@ -18,7 +18,7 @@ from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
 from scripted_langchain import FixedRetriever, ScriptedChat, calls
 
 from scout_guard import ConfigurationError, InjectionDetected, InputTooLarge, ScanFailed, telemetry
-from scout_guard.enforcement.enforcer import WITHHELD
+from scout_guard.enforcement.notices import WITHHELD
 from scout_guard.integrations.langchain import GuardCompressor, GuardRunnable
 
 PROMPT = ChatPromptTemplate.from_template("{context}")

@@ -12,7 +12,7 @@ from samples import ATTACK, BENIGN, POISONED
 from scripted_llamaindex import FixedRetriever, Script, calls
 
 from scout_guard import InjectionDetected
-from scout_guard.enforcement.enforcer import WITHHELD
+from scout_guard.enforcement.notices import WITHHELD
 from scout_guard.integrations.llamaindex import GuardedFunctionAgent, GuardedReActAgent
 
 REDACTED = POISONED.replace(ATTACK, "[removed]")

@@ -15,7 +15,7 @@ from samples import ATTACK, BENIGN, POISONED
 from scripted_agents import RUNNERS, call, keyword_guard, received, returning, scripted
 
 from scout_guard import ConfigurationError, InjectionDetected, InputTooLarge, ScanFailed
-from scout_guard.enforcement.enforcer import WITHHELD
+from scout_guard.enforcement.notices import WITHHELD
 from scout_guard.integrations.openai_agents import guard_agent, guard_run_config, input_guardrail
 
 

@@ -36,7 +36,7 @@ from scripted_agents import (
 )
 
 from scout_guard import InjectionDetected, InputTooLarge, ScanFailed
-from scout_guard.enforcement.enforcer import WITHHELD
+from scout_guard.enforcement.notices import WITHHELD
 from scout_guard.integrations.openai_agents import (
     guard_agent,
     guard_run_config,
