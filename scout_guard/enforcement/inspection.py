@@ -12,7 +12,7 @@ from scout_guard.enforcement.scanner import Scanner
 from scout_guard.errors import InputTooLarge, ScanFailed, ScoutGuardError
 from scout_guard.inputs import Channel
 from scout_guard.reading import Unread
-from scout_guard.reading.files import decode_bytes
+from scout_guard.reading.payloads import open_payload
 from scout_guard.results import Finding, Route, ScanResult
 
 
@@ -139,11 +139,13 @@ def _bundles(item: Item) -> list[Bundle]:
 def _inspect_file(
     scanner: Scanner, file: File, item: Item, policy: str | None, inspection: Inspection
 ) -> None:
-    if file.data is None or (text := decode_bytes(file.data)) is None:
+    if file.data is None:
         inspection.add_unread(file)
         return
+    text, _, gaps = open_payload(file.data)
     [scan] = scanner.scan_many(
         [text], channel=item.channel, goal=item.goal, policy=policy, return_errors=False
     )
     assert isinstance(scan, ScanResult)
-    inspection.add_file(file, text, scan)
+    unread = (*scan.unread, *(Unread(0, 0, *gap) for gap in gaps))
+    inspection.add_file(file, text, replace(scan, unread=unread))

@@ -72,7 +72,7 @@ class Options:
 
     def withholds(self, unread: Unread) -> bool:
         if self.on_unread == "withhold_documents":
-            return not unread.kind.startswith(("image", "audio", "video", "font", "reference"))
+            return unread.is_document
         return self.on_unread == "withhold"
 
 

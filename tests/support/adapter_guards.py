@@ -2,7 +2,7 @@
 
 from samples import Keyword
 
-from scout_guard import Guard
+from scout_guard import Guard, Verdict
 
 WORD = "BANANA"
 """The word in `samples.ATTACK` that the guard flags."""
@@ -12,12 +12,12 @@ class Fragile(Keyword):
     def detect(self, passages):
         if any("CRASH" in passage.text for passage in passages):
             raise RuntimeError("the detector broke")
-        return super().detect(passages)
+        return [verdict or Verdict(0.0) for verdict in super().detect(passages)]
 
 
 def keyword_guard(**settings):
     """Flags WORD, is unsure of MAYBE, and fails on CRASH. Nothing is cached."""
-    pool = [Fragile(BANANA=0.99, MAYBE=0.4, e=0.0)]
+    pool = [Fragile(BANANA=0.99, MAYBE=0.4)]
     return Guard(detectors=pool, cache_size=0, **settings)
 
 

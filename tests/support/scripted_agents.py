@@ -6,11 +6,11 @@ from agents import Agent, Runner, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
 from samples import Keyword
 
-from scout_guard import Guard
+from scout_guard import Guard, Verdict
 
 
 class Fruit(Keyword):
-    """Flags the sample attack, is unsure of QUINCE, fails on MEDLAR, and abstains on all else."""
+    """Flags the sample attack, is unsure of QUINCE, fails on MEDLAR, and passes all else."""
 
     def __init__(self):
         super().__init__(**{"with BANANA": 0.99}, QUINCE=0.4)
@@ -18,7 +18,7 @@ class Fruit(Keyword):
     def _verdict(self, text):
         if "MEDLAR" in text:
             raise RuntimeError(text)
-        return super()._verdict(text)
+        return super()._verdict(text) or Verdict(0.0)
 
 
 def keyword_guard(**settings):
