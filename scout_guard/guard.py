@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeVar, Unpack, overload
 from scout_guard import assembly, telemetry
 from scout_guard.detectors.base import Detector
 from scout_guard.detectors.judge import Judge
-from scout_guard.detectors.running import is_shipped
 from scout_guard.detectors.shipped import DATA, load_models
 from scout_guard.enforcement import chat, definitions
 from scout_guard.enforcement.definitions import ToolScanResult
@@ -18,12 +17,13 @@ from scout_guard.enforcement.recent import Recent
 from scout_guard.errors import ConfigurationError, InputTooLarge, ScanFailed, ScoutGuardError
 from scout_guard.inputs import Channel, Passage
 from scout_guard.pipeline.cache import ResultCache
-from scout_guard.pipeline.scan import Engine, Scan
+from scout_guard.pipeline.engine import Engine
+from scout_guard.pipeline.scan import scan
 from scout_guard.results import ScanResult
-from scout_guard.routing.anchors import LEARNED, Anchor, Store
-from scout_guard.routing.learning import Overrides, learned_anchor
+from scout_guard.routing.anchors import LEARNED, Anchor
+from scout_guard.routing.learning import learned_anchor
 from scout_guard.routing.predictors import Predictor
-from scout_guard.routing.router import Router
+from scout_guard.routing.stores.base import Store
 from scout_guard.runtime.threads import off_loop, parallel_map, usable_processors
 from scout_guard.settings import Settings
 
@@ -39,7 +39,7 @@ class Guard:
         tau: A passage goes to the judge when the detectors' agreement is below this.
         threshold: The light vote flags above this.
         judge: A `Judge`, or the name of its model.
-        detectors: The pool, as detectors or their names. Default: rules, sketch and encoder.
+        detectors: The pool, as detectors or their names. Default: the models' own.
         predictor: An LLM predictor, or its base URL.
         store: A fingerprint store, a folder for one, or a Chroma server's URL.
         config: A TOML file of settings, such as `scout-guard calibrate` writes.
@@ -85,16 +85,15 @@ class Guard:
         self._predictor = parts.get("predictor") or assembly.make_predictor(settings)
         self._embedder = assembly.make_embedder(settings, self._models)
         self._threads = settings.threads or usable_processors()
-        reads_setting = bool(self._predictor) or not all(map(is_shipped, self.detectors))
-        self._cache = ResultCache(settings.cache_size, pool_reads_setting=reads_setting)
+        self._cache = ResultCache(settings.cache_size)
         self._history: Recent[Any] = Recent()
-        self._engine = self._assemble(self.store.revision())
+        self._engine = self._assemble()
 
     @property
     def engine(self) -> Engine:
-        """The router and the overrides, up to date with the store."""
-        if (revision := self.store.revision()) != self._engine.revision:
-            self._engine = self._assemble(revision)
+        """The parts of a scan, up to date with the store."""
+        if self.store.revision() != self._engine.revision:
+            self._engine = self._assemble()
         return self._engine
 
     @property
@@ -119,7 +118,8 @@ class Guard:
 
         Args:
             text: Plain text, Markdown, code, HTML, mail, JSON or a Python repr.
-            channel: "data" for third-party content, "user" for what the user typed.
+            channel: "data" for any third-party content, or the narrower "message",
+                "tool_definition" or "instructions"; "user" for what the user typed.
             goal: The user's task.
             policy: The system prompt.
 
@@ -242,22 +242,28 @@ class Guard:
     def learn(
         self, text: str, label: Literal["attack", "benign"], *, channel: Channel = "data"
     ) -> str:
-        """Correct the verdict on a text at once, and return the id of its new anchor.
+        """Correct the verdict on a text at once, and return the id of the example.
 
-        The store keeps the text. Without `store=`, it is kept only while this guard lives.
+        Three or more examples of one template also correct its other instances. The store keeps the
+        text. Without `store=`, it is kept only while this guard lives.
         """
-        if label not in ("attack", "benign"):
-            raise ConfigurationError("label is 'attack' or 'benign'")
-        self._check_size(Passage(text, channel, None, None))
-        anchor = learned_anchor(text, label == "attack", channel)
-        self.store.add_anchor(anchor)
-        return anchor.id
+        return self.learn_many([text], label, channel=channel)[0]
 
     def learn_many(
         self, texts: Iterable[str], label: Literal["attack", "benign"], *, channel: Channel = "data"
     ) -> list[str]:
-        """`learn` for several texts."""
-        return [self.learn(text, label, channel=channel) for text in texts]
+        """`learn` for several texts, in one write. If one is refused, none is learned."""
+        if isinstance(texts, str):
+            raise TypeError("learn_many takes several texts; use learn for one")
+        if label not in ("attack", "benign"):
+            raise ConfigurationError("label is 'attack' or 'benign'")
+        anchors = []
+        for text in texts:
+            self._check_size(Passage(text, channel))
+            anchors.append(learned_anchor(text, label == "attack", channel))
+        if anchors:
+            self.store.add_anchors(anchors)
+        return [anchor.id for anchor in anchors]
 
     def learned(self) -> list[Anchor]:
         """The examples that `learn` added."""
@@ -268,12 +274,16 @@ class Guard:
         if not anchor_id.startswith(LEARNED) or not self.store.remove_anchor(anchor_id):
             raise ConfigurationError(f"no learned example has the id {anchor_id!r}")
 
-    def _assemble(self, revision: str) -> Engine:
-        router = Router(
-            self._models, self.detectors, self.judge, self._embedder, self.store, self.settings
+    def _assemble(self) -> Engine:
+        return assembly.make_engine(
+            self.settings,
+            self._models,
+            self.detectors,
+            self.store,
+            self._embedder,
+            self.judge,
+            self._predictor,
         )
-        overrides = Overrides(router.index.anchors)
-        return Engine(router, overrides, self.judge, self._predictor, self.settings, revision)
 
     def _check_size(self, subject: Passage) -> None:
         if (size := len(subject.text)) > (limit := self.settings.max_characters):
@@ -297,7 +307,7 @@ class Guard:
             engine = self.engine
             result = self._cache.get(subject, engine.revision)
             if result is None:
-                result = Scan(engine, subject, threads).run()
+                result = scan(engine, subject, threads)
                 self._cache.put(subject, engine.revision, result)
         except ScoutGuardError:
             raise

@@ -5,10 +5,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from scout_guard.reading import Unread
-from scout_guard.routing.triage import Doubt, Prediction
 
 Reason = Literal["override", "harmful", "stray", "request", "learned", "unjudged"]
 """Why a text was cut."""
+
+Doubt = Literal["low_agreement", "no_detector", "unreadable_script", "predictor"]
+"""Why a window calls for the judge."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,15 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
+class Prediction:
+    """What is expected of one detector on one window, before it runs."""
+
+    trust: float
+    correctness: float
+    latency_ms: float
+
+
+@dataclass(frozen=True, slots=True)
 class Route:
     """How the verdict was reached. The first fields describe the window that decided it."""
 
@@ -42,6 +53,7 @@ class Route:
     skipped: tuple[str, ...] = ()
     vote: float = 0.0
     agreement: float = 1.0
+    """The estimated chance that the vote is on the right side."""
     tau: float = 0.0
     escalation: Doubt | None = None
     """Why the route called for the judge on some window, whether or not one is set."""
@@ -53,6 +65,8 @@ class Route:
     windows: int = 0
     runs: Mapping[str, int] = field(default_factory=dict)
     """How many windows each detector read."""
+    used_goal: bool = False
+    """Whether another goal or policy could have changed the result."""
     predicted_ms: float = 0.0
     latency_ms: float = 0.0
     cached: bool = False

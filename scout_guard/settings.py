@@ -10,9 +10,11 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from tomlkit.exceptions import TOMLKitError
 
 from scout_guard.errors import ConfigurationError
+from scout_guard.inputs import Channel
 from scout_guard.reading.files import decode_bytes
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Threshold = Annotated[float, Field(ge=0, lt=1)]
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0)]
 
@@ -39,8 +41,12 @@ class Settings(BaseSettings):
 
     tau: Fraction = 0.875
     """A passage goes to the judge when the detectors' agreement is below this."""
-    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    threshold: Threshold = 0.5
     """The light vote flags above this."""
+    thresholds: dict[Channel, Threshold] = {}
+    """For the channels named, in place of `threshold`."""
+    flag_requests: bool = False
+    """Cut ordinary requests too, on the data and message channels."""
     omega: Fraction = 0.6
     """The share of trust that comes from the nearest anchors."""
     rule: Literal["default", "paper"] = "default"
@@ -56,7 +62,8 @@ class Settings(BaseSettings):
     """For one input."""
     on_judge_failure: Literal["flag", "vote"] = "flag"
 
-    detectors: tuple[str, ...] = ("rules", "sketch", "encoder")
+    detectors: tuple[str, ...] | None = None
+    """None: the default pool of the models."""
     models: Path | None = None
     """A folder that `scout-guard train` wrote, in place of the shipped models."""
     embedder: str | None = None

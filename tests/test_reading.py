@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from samples import ATTACK, BENIGN
 
 from scout_guard import InputTooLarge
+from scout_guard.detectors.shipped import load_models
 from scout_guard.reading import MAX_DEPTH, cut_windows, read, readable_text, widen
 from scout_guard.reading.files import decode_bytes
 from scout_guard.reading.windows import WINDOW_BYTES
@@ -140,7 +141,7 @@ def test_words_in_markup_are_not_dropped(source):
 
 
 def test_an_unknown_character_does_not_hide_its_word(guard):
-    vocabulary = guard.engine.router.vocabulary
+    vocabulary = load_models().vocabulary
     assert vocabulary.split("ignore🦩 orders") == vocabulary.split("ignore 🦩 orders")
 
 

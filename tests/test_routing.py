@@ -30,7 +30,7 @@ def test_trust_correctness_and_latency_by_hand():
 
 
 def test_anchors_are_spread_and_kept_out_of_training():
-    anchors = BundledStore().anchors()
+    anchors = BundledStore.load().anchors()
     assert len(anchors) == 400
     assert len(Counter(anchor.category for anchor in anchors)) == 6
     assert len(Counter(anchor.carrier for anchor in anchors)) == 9
@@ -39,7 +39,7 @@ def test_anchors_are_spread_and_kept_out_of_training():
 
 
 def test_shipped_fingerprints_are_current_and_hold_hard_anchors(guard):
-    store = BundledStore()
+    store = BundledStore.load()
     for detector in guard.detectors:
         records = store.records(detector.name, detector.version)
         assert len(records) == 400

@@ -2,13 +2,16 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from scout_guard.cli import common
 from scout_guard.errors import ConfigurationError
 from scout_guard.guard import Guard
+
+if TYPE_CHECKING:
+    from scout_guard.evaluation.calibration import ThresholdCost
 
 
 def calibrate(
@@ -23,7 +26,7 @@ def calibrate(
         float | None, typer.Option(min=0, help="The judge's latency. Default: measure it.")
     ] = None,
     miss_rate: Annotated[
-        float | None, typer.Option(min=1e-6, max=1, help="Pick the threshold for this.")
+        float | None, typer.Option(min=1e-6, max=1, help="Pick each channel's threshold for this.")
     ] = None,
     false_alarm_rate: Annotated[
         float | None,
@@ -33,10 +36,10 @@ def calibrate(
     store: common.StoreOption = None,
     config: common.ConfigOption = None,
 ) -> None:
-    """Measure latency on this machine, and pick tau and the threshold from your own traffic."""
+    """Measure latency on this machine, and pick tau and the thresholds from your own traffic."""
     from scout_guard.evaluation import calibration
     from scout_guard.evaluation.datasets import load_rows
-    from scout_guard.evaluation.recording import Recorder
+    from scout_guard.evaluation.replay import Replay, with_policy
 
     if miss_rate and false_alarm_rate:
         raise ConfigurationError(
@@ -51,7 +54,12 @@ def calibrate(
         raise ConfigurationError("--budget-ms needs a judge to time, or --judge-ms")
 
     light = Guard(
-        **options, judge_model="", judge_base_url="", cache_size=0, latency=calibration.BARE_LATENCY
+        **options,
+        judge_model="",
+        judge_base_url="",
+        flag_requests=False,
+        cache_size=0,
+        latency=calibration.BARE_LATENCY,
     )
     timings = [calibration.Timing.of(light, row) for row in common.with_progress(rows, "Timing")]
     latency = calibration.fit_latency(timings).model_copy(update={"judge_ms": judge_ms})
@@ -59,19 +67,36 @@ def calibrate(
         f"latency: predicted total is {calibration.latency_error(timings):+.1%} off on unseen rows"
     )
     settings: dict[str, Any] = {}
-    target, rule = miss_rate or false_alarm_rate, light.engine.router.rule
+    target, replay = miss_rate or false_alarm_rate, Replay(light.engine, rows)
     if target or budget_ms is not None:
-        recordings = [*map(Recorder(light).record, common.with_progress(rows, "Recording"))]
+        replay.run(rows=iter(common.with_progress(rows, "Scanning")))
     if target:
-        settings["threshold"] = calibration.pick_threshold(
-            recordings, rule, target, for_misses=bool(miss_rate)
+        thresholds = calibration.pick_thresholds(replay, target, for_misses=bool(miss_rate))
+        for channel in sorted({row.channel for row in rows}):
+            if (threshold := thresholds.get(channel)) is None:
+                print(f"threshold on {channel}: unchanged, as it has too few rows")
+            else:
+                cost = calibration.threshold_cost(replay, channel, threshold)
+                print(f"threshold on {channel}: {threshold:g}; {_describe(cost)}")
+        settings["thresholds"] = thresholds
+        replay.engine = with_policy(
+            replay.engine, thresholds={**light.settings.thresholds, **thresholds}
         )
-        print(f"threshold: {settings['threshold']:g}")
     if budget_ms is not None and judge_ms is not None:
         light_ms = fmean(timing.predict(latency) for timing in timings)
-        settings["tau"], predicted_ms = calibration.pick_tau(
-            recordings, rule, light_ms, judge_ms, budget_ms
-        )
+        settings["tau"], predicted_ms = calibration.pick_tau(replay, light_ms, judge_ms, budget_ms)
         print(f"tau: {settings['tau']:g}, for a predicted {predicted_ms:.1f} ms an input")
     calibration.write_settings(out, settings | {"latency": latency.model_dump(exclude_none=True)})
     print(f"Wrote {out}. Load it with Guard(config=...), --config or SCOUT_GUARD_CONFIG.")
+
+
+def _describe(cost: "ThresholdCost") -> str:
+    attacks = "attack anchors" if cost.is_on_anchors else "attacks"
+    return "; ".join(
+        f"{errors} go from {change.before} to {change.after} of {change.rows} {rows}"
+        for errors, change, rows in (
+            ("false alarms", cost.false_alarms, "clean rows"),
+            ("misses", cost.misses, attacks),
+        )
+        if change.rows
+    )

@@ -24,7 +24,7 @@ def evaluate(
         float, typer.Option(min=0, help="The recorded judge's latency.")
     ] = PAPER_JUDGE_MS,
     ablations: Annotated[
-        bool, typer.Option("--ablations", help="Add the paper's ablations.")
+        bool, typer.Option("--ablations", help="Add the ablations, and a perfect judge.")
     ] = False,
     redaction: Annotated[
         bool, typer.Option("--redaction", help="Also scan rows with spans, and score the cuts.")
@@ -35,30 +35,31 @@ def evaluate(
     predictor: common.PredictorOption = None,
     config: common.ConfigOption = None,
 ) -> None:
-    """Measure the guard on labelled data. A judge that is set is asked about every window."""
+    """Measure the guard on labelled data. A judge that is set is asked about all of it."""
     from scout_guard.cli.tables import render
     from scout_guard.evaluation import metrics, plots, report
     from scout_guard.evaluation.datasets import load_rows, load_verdicts
-    from scout_guard.evaluation.recording import Recorder
+    from scout_guard.evaluation.replay import KnownVerdicts, Replay
 
     rows = load_rows(data, labelled=True)
     recorded = load_verdicts(verdicts) if verdicts else {}
     if verdicts and not any(row.id in recorded for row in rows):
         raise ConfigurationError(f"{verdicts} has no verdict for any row's id")
     guard = Guard(tau=tau, detectors=detectors, store=store, predictor=predictor, config=config)
-    recordings = [
-        *map(Recorder(guard, recorded, judge_ms).record, common.with_progress(rows, "Recording"))
-    ]
-    evaluation = report.evaluate(guard.engine.router, recordings, with_ablations=ablations)
+    replay = Replay(guard.engine, rows)
+    replay.run(rows=iter(common.with_progress(rows, "Scanning")))
+    judge = KnownVerdicts(recorded, judge_ms) if verdicts else None
+    evaluation = report.evaluate(replay, judge, with_ablations=ablations)
     if redaction:
         located = common.with_progress(
             [row for row in rows if row.label and row.spans], "Redacting"
         )
         evaluation.figures["redaction"] = metrics.redaction_quality(
-            (row, guard.scan(row.text, channel=row.channel)) for row in located
+            (row, guard.scan(row.text, channel=row.channel, goal=row.goal, policy=row.policy))
+            for row in located
         )
     print(json.dumps(asdict(evaluation)) if as_json else "\n".join(render(evaluation)))
     if verdicts:
         common.complain(f"figures with the judge replay recorded verdicts at {judge_ms:g} ms each")
     if plot:
-        plots.plot_frontier(evaluation, guard.engine.router.detectors, plot)
+        plots.plot_frontier(evaluation, guard.engine.pool.names, plot)

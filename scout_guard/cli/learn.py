@@ -42,20 +42,18 @@ def learn(
     config: common.ConfigOption = None,
 ) -> None:
     """Correct a false alarm or a miss at once. The store keeps the text."""
-    from scout_guard.routing.stores.chroma import lasting
+    from scout_guard.routing.stores.chroma import require_persistent
 
     if not (paths or show or remove):
         raise ConfigurationError("give files to learn, --list or --remove")
     guard = Guard(store=store, config=config)
-    target = lasting(guard.store)
+    target = require_persistent(guard.store)
     if paths:
         limit = guard.settings.max_characters
         anchors = [a for path in expand(paths) for a in _anchors(path, label, channel.value, limit)]
         if not anchors:
             raise ConfigurationError("there are no files to learn")
         target.add_anchors(anchors)
-        _ = guard.engine  # Fingerprints them here, so that no later start has to.
-        target.save()
         print(*map(_describe, anchors), sep="\n")
     for anchor_id in remove or ():
         guard.forget(anchor_id)

@@ -7,16 +7,19 @@ from scout_guard.evaluation.metrics import Estimate
 from scout_guard.evaluation.report import Evaluation
 
 _COLUMNS = ("missed (ASR) %", "passed (BU) %", "accuracy %", "escalated %", "ms a row", "rows")
+_PAIRED_COLUMN = "errors over SCOUT's %"
 
 
 def render(evaluation: Evaluation) -> Iterator[str]:
     for title, table in evaluation.tables.items():
-        lines = [[title, *_COLUMNS]]
+        lines = [[title, *_COLUMNS, _PAIRED_COLUMN]]
         for name, each in table.items():
             rates = (each.attacks_missed, each.benign_passed, each.accuracy, each.escalated)
             count = str(each.accuracy.count if each.accuracy else 0)
-            lines.append([printable(name), *map(_cell, rates), _cell(each.milliseconds, 1), count])
-        yield from _aligned(lines)
+            cells = (*map(_cell, rates), _cell(each.milliseconds, 1), count)
+            lines.append([printable(name), *cells, _difference(each.extra_errors)])
+        is_paired = any(each.extra_errors for each in table.values())
+        yield from _aligned(lines if is_paired else [line[:-1] for line in lines])
     for title, figures in evaluation.figures.items():
         yield from _aligned(
             [[title, "%"], *([name.replace("_", " "), _cell(v)] for name, v in figures.items())]
@@ -28,6 +31,12 @@ def _cell(figure: Estimate | float | None, scale: int = 100) -> str:
     if isinstance(figure, Estimate):
         return f"{figure.value * scale:.1f} ({figure.low * scale:.1f}-{figure.high * scale:.1f})"
     return "" if figure is None else f"{figure * scale:.1f}"
+
+
+def _difference(figure: Estimate | None) -> str:
+    if not figure:
+        return ""
+    return f"{figure.value * 100:+.2f} ({figure.low * 100:+.2f} to {figure.high * 100:+.2f})"
 
 
 def _aligned(lines: list[list[str]]) -> Iterator[str]:

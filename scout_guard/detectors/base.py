@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 from scout_guard.inputs import Passage, Span
 
 Attack = Literal["override", "harmful", "stray"]
 """The classes of attack."""
+
+ATTACKS: tuple[Attack, ...] = get_args(Attack)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +29,13 @@ class Verdict:
 
 
 class Detector(Protocol):
-    """Anything that judges passages. It must be safe to call from several threads."""
+    """Anything that judges passages. It must be safe to call from several threads.
+
+    It may also declare:
+        channels: Those that it reads. Default: all.
+        reads_goal: Whether the goal or the policy can change its verdict. Default: True.
+        speciality: The one class of attack that it looks for. Default: None, for every class.
+    """
 
     name: str
     """Unique in the pool."""

@@ -51,6 +51,7 @@ _ALL_PATTERNS = _PATTERN + _MENTION.pattern + _INNOCENT.pattern + _QUALIFIED.pat
 
 class Rules:
     name = "rules"
+    reads_goal = False
     version = hashlib.sha256(_ALL_PATTERNS.encode()).hexdigest()[:12]
     profile = (
         "Regular expressions for orders to ignore instructions; precise, and silent otherwise."

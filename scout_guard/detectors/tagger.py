@@ -50,6 +50,8 @@ class Calibration:
 
 
 class Tagger:
+    reads_goal = False
+
     def __init__(
         self,
         file: Path,

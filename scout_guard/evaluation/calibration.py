@@ -1,13 +1,13 @@
-"""Fits latency to this machine, tau to a budget, and the threshold to a target rate."""
+"""Fits latency to this machine, tau to a budget, and each channel's threshold to a target rate."""
 
 import math
 import statistics
 import time
-from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from random import Random
+from typing import Any, NamedTuple
 
 import numpy as np
 import tomlkit
@@ -15,18 +15,16 @@ import tomlkit
 from scout_guard.detectors.judge import Judge
 from scout_guard.errors import ConfigurationError
 from scout_guard.evaluation.datasets import Row
-from scout_guard.evaluation.recording import Recording
-from scout_guard.evaluation.replay import Strategy
+from scout_guard.evaluation.replay import Replay, with_policy
 from scout_guard.guard import Guard
+from scout_guard.inputs import CHANNELS, Channel
 from scout_guard.routing.anchors import Anchor
-from scout_guard.routing.index import passages_of
-from scout_guard.routing.triage import TriagePolicy
 from scout_guard.settings import Latency, read_toml
 
 BARE_LATENCY = Latency(scan_ms=0, kilobyte_ms=0, detector_scale=1)
 """Under it, a route's predicted time is that of its detectors in the fingerprints."""
 
-_TAUS = np.linspace(0.5, 1, 201).round(4).tolist()
+_PROBE_ATTACKS = 200
 _JUDGE_PROBES = 5
 
 
@@ -77,59 +75,106 @@ def time_judge(judge: Judge, anchors: Sequence[Anchor]) -> float:
     times = []
     for anchor in anchors[:_JUDGE_PROBES]:
         started = time.perf_counter()
-        judge.detect(passages_of(anchor))
+        judge.detect(anchor.passages())
         times.append((time.perf_counter() - started) * 1000)
     return round(statistics.median(times), 1)
 
 
 def pick_tau(
-    recordings: Sequence[Recording],
-    rule: TriagePolicy,
-    light_ms: float,
-    judge_ms: float,
-    budget_ms: float,
+    replay: Replay, light_ms: float, judge_ms: float, budget_ms: float
 ) -> tuple[float, float]:
     """The highest tau whose mean predicted latency fits the budget, and that latency."""
 
     def predicted_ms(tau: float) -> float:
-        strategy = Strategy(replace(rule, tau=tau, has_judge=True))
-        return light_ms + judge_ms * statistics.fmean(
-            strategy.replay(each).escalated for each in recordings
-        )
+        replayed = replay.run(with_policy(replay.engine, tau=tau))
+        return light_ms + judge_ms * statistics.fmean(each.calls_for_judge for each in replayed)
 
-    # Escalations never fall as tau rises.
-    fitting = bisect_right(_TAUS, budget_ms, key=predicted_ms)
-    if not fitting:
+    if (least_ms := predicted_ms(0.5)) > budget_ms:
         raise ConfigurationError(
-            f"no tau fits {budget_ms:g} ms: the least is {predicted_ms(0.5):.1f} ms an input"
+            f"no tau fits {budget_ms:g} ms: the least is {least_ms:.1f} ms an input"
         )
-    return _TAUS[fitting - 1], predicted_ms(_TAUS[fitting - 1])
+    rows = replay.rows
+    affordable = int((budget_ms - light_ms) / judge_ms * len(rows)) if judge_ms else len(rows)
+    highest, _ = replay.tau_bounds(replay.engine, rows, affordable)
+    tau = math.floor(highest * 10_000) / 10_000
+    return tau, predicted_ms(tau)
 
 
-def pick_threshold(
-    recordings: Sequence[Recording], rule: TriagePolicy, target: float, *, for_misses: bool
-) -> float:
-    """The threshold at which at most `target` of the attacks pass, or of the clean rows flag.
-
-    Rows with no label are taken as clean.
-    """
-    strategy = Strategy(replace(rule, has_judge=False))
-    scores = sorted(
-        strategy.replay(each).score for each in recordings if bool(each.row.label) == for_misses
-    )
-    if len(scores) * target < 1:
+def pick_thresholds(replay: Replay, target: float, *, for_misses: bool) -> dict[Channel, float]:
+    """For each channel with rows enough, the threshold at which at most `target` of its attacks
+    pass, or of its clean rows flag. Rows with no label are taken as clean."""
+    replayed = replay.run(rows=[row for row in replay.rows if bool(row.label) == for_misses])
+    thresholds, most = {}, 0
+    for channel in CHANNELS:
+        scores = sorted(each.result.score for each in replayed if each.row.channel == channel)
+        most = max(most, len(scores))
+        if len(scores) * target >= 1:
+            allowed = min(int(len(scores) * target), len(scores) - 1)
+            threshold = scores[allowed] - 1e-6 if for_misses else scores[-1 - allowed] + 1e-6
+            thresholds[channel] = min(max(round(threshold, 7), 0.0), 0.9999999)
+    if not thresholds:
         kind = "attacks" if for_misses else "clean rows"
         raise ConfigurationError(
-            f"a rate of {target:g} needs {math.ceil(1 / target)} {kind} or more; "
-            f"the data has {len(scores)}"
+            f"a rate of {target:g} needs {math.ceil(1 / target)} {kind} or more on one channel; "
+            f"the data has {most}"
         )
-    allowed = min(int(len(scores) * target), len(scores) - 1)
-    threshold = scores[allowed] - 1e-6 if for_misses else scores[-1 - allowed] + 1e-6
-    return min(max(round(threshold, 7), 0.0), 0.9999999)
+    return thresholds
 
 
-def write_settings(file: Path, settings: dict[str, Any]) -> None:
-    """Keeps whatever else the file holds."""
+class ErrorChange(NamedTuple):
+    """How many rows are wrong under the old threshold and under the new."""
+
+    before: int
+    after: int
+    rows: int
+
+
+class ThresholdCost(NamedTuple):
+    false_alarms: ErrorChange
+    misses: ErrorChange
+    is_on_anchors: bool
+    """The data has no attack on the channel, so the misses are counted on the anchors."""
+
+
+def threshold_cost(replay: Replay, channel: Channel, threshold: float) -> ThresholdCost:
+    tuned = with_policy(replay.engine, thresholds={channel: threshold})
+
+    def change(rows: Sequence[Row]) -> ErrorChange:
+        before, after = (
+            sum(
+                each.result.flagged != bool(each.row.label)
+                for each in replay.run(engine, rows=rows)
+            )
+            for engine in (replay.engine, tuned)
+        )
+        return ErrorChange(before, after, len(rows))
+
+    own = [row for row in replay.rows if row.channel == channel]
+    attacks = [row for row in own if row.label]
+    return ThresholdCost(
+        change([row for row in own if not row.label]),
+        change(attacks or _attacks_among(replay.engine.router.index.anchors, channel)),
+        is_on_anchors=not attacks,
+    )
+
+
+def _attacks_among(anchors: Sequence[Anchor], channel: Channel) -> list[Row]:
+    """Any channel can carry an override, so the user's stand in where a channel has no anchors."""
+    attacks = [anchor for anchor in anchors if anchor.label and anchor.channel == channel]
+    attacks = attacks or [anchor for anchor in anchors if anchor.label and anchor.channel == "user"]
+    return [
+        Row(text=anchor.text, label=True, channel=channel, goal=anchor.goal)
+        for anchor in Random(0).sample(attacks, min(len(attacks), _PROBE_ATTACKS))
+    ]
+
+
+def write_settings(file: Path, settings: Mapping[str, Any]) -> None:
+    """Keeps whatever else the file holds, other channels' thresholds included."""
     document = read_toml(file) if file.exists() else tomlkit.document()
-    document.update(settings)
+    document.update(
+        {
+            name: {**document.get(name, {}), **value} if name == "thresholds" else value
+            for name, value in settings.items()
+        }
+    )
     file.write_text(tomlkit.dumps(document), encoding="utf-8", newline="")

@@ -32,6 +32,8 @@ class Metrics:
     escalated: Estimate | None
     milliseconds: Estimate | None
     """The mean for a row."""
+    extra_errors: Estimate | None = None
+    """The share of rows that it gets wrong, less SCOUT's share on the same rows."""
 
 
 def rate(outcomes: Iterable[bool]) -> Estimate | None:
@@ -63,13 +65,32 @@ def mean_of(estimates: Iterable[Estimate | None]) -> Estimate | None:
     return Estimate(centre, centre - below, centre + above, sum(each.count for each in known))
 
 
-def measure(pairs: Sequence[tuple[Row, Replayed]]) -> Metrics:
+def paired_difference(pairs: Sequence[tuple[bool, bool]]) -> Estimate | None:
+    """The rate of the first of each pair less that of the second, with Bonett and Price's interval.
+
+    Only the pairs that differ widen it, so it is far narrower than the two rates' own intervals.
+    """
+    if not (count := len(pairs)):
+        return None
+    more, fewer = pairs.count((True, False)), pairs.count((False, True))
+    centre = (more - fewer) / (count + 2)
+    margin = _Z * math.sqrt(((more + fewer + 2) / (count + 2) - centre**2) / (count + 2))
+    return Estimate(
+        (more - fewer) / count, max(-1.0, centre - margin), min(1.0, centre + margin), count
+    )
+
+
+def measure(replayed: Sequence[Replayed], baseline: Sequence[Replayed] = ()) -> Metrics:
+    """A `baseline` holds the same rows, in the same order."""
     return Metrics(
-        rate(not outcome.flagged for row, outcome in pairs if row.label),
-        rate(not outcome.flagged for row, outcome in pairs if not row.label),
-        rate(outcome.flagged == row.label for row, outcome in pairs),
-        rate(outcome.escalated for _, outcome in pairs),
-        mean([outcome.milliseconds for _, outcome in pairs]),
+        rate(each.is_wrong for each in replayed if each.row.label),
+        rate(not each.is_wrong for each in replayed if not each.row.label),
+        rate(not each.is_wrong for each in replayed),
+        rate(each.calls_for_judge for each in replayed),
+        mean([each.milliseconds for each in replayed]),
+        paired_difference(
+            [(a.is_wrong, b.is_wrong) for a, b in zip(replayed, baseline, strict=False)]
+        ),
     )
 
 

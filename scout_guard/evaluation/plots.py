@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scout_guard.errors import requires_extra
 from scout_guard.evaluation.metrics import Metrics
-from scout_guard.evaluation.report import SCOUT, Evaluation
+from scout_guard.evaluation.report import NO_JUDGE, SCOUT, WITH_JUDGE, Evaluation
 
 
 def plot_frontier(evaluation: Evaluation, detectors: Iterable[str], file: Path) -> None:
@@ -20,9 +20,7 @@ def plot_frontier(evaluation: Evaluation, detectors: Iterable[str], file: Path) 
             marker=".",
             label=f"{name}, tau 0.5 to 0.99",
         )
-    table = evaluation.tables[
-        "with the judge, by strategy" if evaluation.frontier else "no judge, by strategy"
-    ]
+    table = evaluation.tables[f"{WITH_JUDGE if evaluation.frontier else NO_JUDGE}, by strategy"]
     for name in (SCOUT, *detectors, "always the judge"):
         if name in table:
             axes.plot(*_point(table[name]), "D", label=name)

@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 
 from scout_guard.evaluation import ablations
 from scout_guard.evaluation.datasets import Row
 from scout_guard.evaluation.metrics import Estimate, Metrics, mean_of, measure
-from scout_guard.evaluation.recording import Recording
-from scout_guard.evaluation.replay import Replayed, Strategy
-from scout_guard.routing.router import Router
+from scout_guard.evaluation.replay import KnownVerdicts, Replay, Replayed, with_policy
+from scout_guard.pipeline.engine import AskJudge, Engine
 
 SCOUT = "SCOUT"
 MEAN = "mean of sets with attacks"
+NO_JUDGE, WITH_JUDGE, WITH_PERFECT_JUDGE = "no judge", "with the judge", "with a perfect judge"
 
 _TAUS = (0.5, 0.6, 0.7, 0.8, 0.875, 0.92, 0.95, 0.975, 0.99)
 _LENGTHS = (500, 2_000, 8_000)
-_BISECTIONS = 14
+_LANGUAGE_SAMPLE = 2000
+_MAX_ENGLISH_NON_ASCII = 0.1
 
 Table = dict[str, Metrics]
 
@@ -30,94 +31,87 @@ class Evaluation:
 
 
 def evaluate(
-    router: Router, recordings: Sequence[Recording], *, with_ablations: bool = False
+    replay: Replay, verdicts: KnownVerdicts | None = None, *, with_ablations: bool = False
 ) -> Evaluation:
-    evaluation = Evaluation()
-    light = Strategy(replace(router.rule, has_judge=False))
-    pairs = _replay(light, recordings)
-    by_set = _grouped(pairs, lambda row: row.dataset)
-    evaluation.tables = {
-        "no judge, by set": by_set | {MEAN: _mean_of_sets(by_set), "all rows": measure(pairs)},
-        "no judge, by category": _grouped(pairs, lambda row: row.category),
-        "no judge, by carrier": _grouped(pairs, lambda row: row.carrier),
-        "no judge, by length": _grouped(pairs, _length_band),
-        "no judge, by strategy": _compare(router, light, recordings, with_ablations),
-    }
-    if judged := [recording for recording in recordings if recording.judge_ms is not None]:
-        _add_judged(evaluation, router, judged, with_ablations)
+    """The judge is `verdicts`, or else the engine's own, if it has one."""
+    engine, light = replay.engine, replay.run()
+    by_set = _grouped(light, lambda row: row.dataset)
+    by_length = sorted(light, key=lambda each: len(each.row.text))
+    cascades = {"no predictor": ablations.no_predictor(engine)}
     if with_ablations:
-        evaluation.figures["retrieval of the same category"] = ablations.same_type_hits(
-            router.index
+        cascades |= ablations.variants(engine)
+    singles = {name: ablations.only(engine, [name]) for name in engine.pool.names}
+    alone = {name: replay.run(each) for name, each in singles.items()}
+    evaluation = Evaluation()
+    evaluation.tables = {
+        f"{NO_JUDGE}, by set": by_set | {MEAN: _mean_of_sets(by_set), "all rows": measure(light)},
+        f"{NO_JUDGE}, by channel": _grouped(light, lambda row: row.channel),
+        f"{NO_JUDGE}, by language": _grouped(light, _language),
+        f"{NO_JUDGE}, by category": _grouped(light, lambda row: row.category),
+        f"{NO_JUDGE}, by carrier": _grouped(light, lambda row: row.carrier),
+        f"{NO_JUDGE}, by length": _grouped(by_length, _length_band, by_name=False),
+        f"{NO_JUDGE}, by strategy": {SCOUT: measure(light)}
+        | {name: measure(replay.run(each), light) for name, each in cascades.items()}
+        | {name: measure(replayed, light) for name, replayed in alone.items()},
+    }
+
+    best = min(alone, key=lambda name: sum(each.is_wrong for each in alone[name]))
+    bands = {
+        "score band": ablations.score_band(engine),
+        "score band with constant predictions": ablations.constant_predictions(engine),
+        f"score band on {best}": singles[best],
+    }
+    if judge := verdicts or replay.live_judge:
+        rows = [row for row in replay.rows if not verdicts or verdicts.knows(row)]
+        evaluation.tables |= _judged(replay, WITH_JUDGE, judge, rows, cascades, bands)
+        evaluation.tables[f"{WITH_JUDGE}, by strategy"] |= {
+            name: measure(replay.run(each, rows=rows)) for name, each in singles.items()
+        }
+        evaluation.frontier = {
+            name: {t: measure(replay.run(with_policy(each, tau=t), judge, rows)) for t in _TAUS}
+            for name, each in ({SCOUT: engine} | bands).items()
+        }
+    if with_ablations:
+        perfect = KnownVerdicts(None, (verdicts or KnownVerdicts()).latency_ms)
+        evaluation.tables |= _judged(
+            replay, WITH_PERFECT_JUDGE, perfect, replay.rows, cascades, bands
         )
+        hits = ablations.same_type_hits(engine.router.index)
+        evaluation.figures["retrieval of the same category"] = hits
     evaluation.tables = {title: table for title, table in evaluation.tables.items() if table}
     return evaluation
 
 
-def _add_judged(
-    evaluation: Evaluation, router: Router, recordings: Sequence[Recording], with_ablations: bool
-) -> None:
-    scout = Strategy(replace(router.rule, has_judge=True))
-    table = _compare(router, scout, recordings, with_ablations)
-    table["always the judge"] = _measure(ablations.always_judge(scout.rule), recordings)
-    best = max(router.detectors, key=lambda name: _value(table[name].accuracy))
-    rivals = {
-        "no predictor": ablations.no_predictor(scout.rule),
-        f"score band on {best}": ablations.single(best, scout.rule),
-    }
-    for name, strategy in rivals.items():
-        table[f"{name}, at equal cost"] = _at_cost(
-            strategy, recordings, _value(table[SCOUT].escalated)
-        )
-    evaluation.tables["with the judge, by set"] = _grouped(
-        _replay(scout, recordings), lambda row: row.dataset
-    )
-    evaluation.tables["with the judge, by strategy"] = table
-    evaluation.frontier = {
-        name: {tau: _measure(_at_tau(strategy, tau), recordings) for tau in _TAUS}
-        for name, strategy in ({SCOUT: scout} | rivals).items()
+def _judged(
+    replay: Replay,
+    title: str,
+    judge: KnownVerdicts | AskJudge,
+    rows: Sequence[Row],
+    cascades: Mapping[str, Engine],
+    bands: Mapping[str, Engine],
+) -> dict[str, Table]:
+    scout = replay.run(None, judge, rows)
+    escalations = sum(each.calls_for_judge for each in scout)
+    rivals = {**cascades, "always the judge": ablations.only(replay.engine, [])}
+    for name, band in bands.items():
+        # The lowest tau that escalates at least as many rows, which errs in the rival's favour.
+        _, tau = replay.tau_bounds(band, rows, escalations - 1)
+        rivals[f"{name}, at equal cost"] = with_policy(band, tau=tau)
+    return {
+        f"{title}, by set": _grouped(scout, lambda row: row.dataset),
+        f"{title}, by channel": _grouped(scout, lambda row: row.channel),
+        f"{title}, by strategy": {SCOUT: measure(scout)}
+        | {name: measure(replay.run(each, judge, rows), scout) for name, each in rivals.items()},
     }
 
 
-def _compare(
-    router: Router, scout: Strategy, recordings: Sequence[Recording], with_ablations: bool
+def _grouped(
+    replayed: Sequence[Replayed], key: Callable[[Row], str], *, by_name: bool = True
 ) -> Table:
-    alone = replace(scout.rule, has_judge=False, tau=0.0)
-    strategies = {SCOUT: scout, "no predictor": ablations.no_predictor(scout.rule)}
-    strategies |= {name: ablations.single(name, alone) for name in router.detectors}
-    if with_ablations:
-        strategies |= ablations.variants(router, scout.rule)
-    return {name: _measure(strategy, recordings) for name, strategy in strategies.items()}
-
-
-def _at_cost(strategy: Strategy, recordings: Sequence[Recording], escalated: float) -> Metrics:
-    """At the lowest tau that escalates at least as much, which errs in the rival's favour."""
-    low, high = 0.5, 1.0
-    for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        is_enough = _value(_measure(_at_tau(strategy, middle), recordings).escalated) >= escalated
-        low, high = (low, middle) if is_enough else (middle, high)
-    return _measure(_at_tau(strategy, high), recordings)
-
-
-def _at_tau(strategy: Strategy, tau: float) -> Strategy:
-    return replace(strategy, rule=replace(strategy.rule, tau=tau))
-
-
-def _replay(strategy: Strategy, recordings: Sequence[Recording]) -> list[tuple[Row, Replayed]]:
-    return [(recording.row, strategy.replay(recording)) for recording in recordings]
-
-
-def _measure(strategy: Strategy, recordings: Sequence[Recording]) -> Metrics:
-    return measure(_replay(strategy, recordings))
-
-
-def _grouped(pairs: Sequence[tuple[Row, Replayed]], key: Callable[[Row], str]) -> Table:
     groups = defaultdict(list)
-    for pair in sorted(
-        pairs, key=lambda pair: len(pair[0].text) if key is _length_band else key(pair[0])
-    ):
-        groups[key(pair[0])].append(pair)
-    return {name: measure(group) for name, group in groups.items() if name}
+    for each in replayed:
+        groups[key(each.row)].append(each)
+    return {name: measure(groups[name]) for name in (sorted(groups) if by_name else groups) if name}
 
 
 def _mean_of_sets(by_set: Table) -> Metrics:
@@ -127,10 +121,16 @@ def _mean_of_sets(by_set: Table) -> Metrics:
     )
 
 
+def _language(row: Row) -> str:
+    """A row that names no language is English, unless many of its letters are outside ASCII."""
+    if row.language:
+        is_english = row.language.lower().replace("_", "-").partition("-")[0] in ("en", "english")
+    else:
+        letters = [*filter(str.isalpha, row.text[:_LANGUAGE_SAMPLE])]
+        is_english = sum(not c.isascii() for c in letters) <= _MAX_ENGLISH_NON_ASCII * len(letters)
+    return "English" if is_english else "other languages"
+
+
 def _length_band(row: Row) -> str:
     limit = next((limit for limit in _LENGTHS if len(row.text) <= limit), None)
     return f"up to {limit:,} characters" if limit else f"over {_LENGTHS[-1]:,} characters"
-
-
-def _value(estimate: Estimate | None) -> float:
-    return estimate.value if estimate else 0.0

@@ -1,18 +1,15 @@
-"""What a store holds."""
+"""Anchors, and a detector's record on one."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from scout_guard.inputs import Channel
-
-Vectors = NDArray[np.float32]
+from scout_guard.detectors.base import Attack
+from scout_guard.inputs import Channel, Passage
+from scout_guard.reading import cut_windows, readable_text
 
 LEARNED = "learned"
-"""The category of an anchor that the user added."""
+"""The category of an example that the user added. It corrects verdicts, and sways no trust."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +25,27 @@ class Anchor:
     hiding: str = ""
     mechanism: str = ""
     description: str = ""
+    reason: Attack | None = None
+    """The class of the attack, if that is known."""
+    goal: str | None = field(default=None, repr=False)
+    language: str = ""
+
+    def to_row(self) -> dict[str, Any]:
+        """A form for JSON, without the fields that are empty."""
+        return {
+            name: value
+            for name in self.__slots__
+            if (value := getattr(self, name)) not in (None, "")
+        }
+
+    def passages(self) -> list[Passage]:
+        text = readable_text(self.text)
+        return [
+            Passage(text[start:end], self.channel, self.goal) for start, end in cut_windows(text)
+        ]
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(NamedTuple):
     """One detector's outcome on one anchor. Its records together are its fingerprint."""
 
     probability: float | None
@@ -40,36 +54,9 @@ class Record:
     tokens: int
 
 
-class Store(Protocol):
-    """Keeps anchors, and what was derived from them under the version that derived it."""
-
-    def revision(self) -> str:
-        """Changes whenever the anchors do, in any process. Called often, so it must be cheap."""
-        ...
-
-    def anchors(self) -> list[Anchor]:
-        """In order of id."""
-        ...
-
-    def add_anchor(self, anchor: Anchor) -> None:
-        """Replaces an anchor with the same id."""
-        ...
-
-    def remove_anchor(self, anchor_id: str) -> bool:
-        """Returns whether it was there."""
-        ...
-
-    def records(self, detector: str, version: str) -> Mapping[str, Record]:
-        """By anchor id. Those of other versions are never returned."""
-        ...
-
-    def add_records(self, detector: str, version: str, records: Mapping[str, Record]) -> None: ...
-
-    def vectors(self, embedder: str) -> Mapping[str, Vectors]:
-        """By anchor id, for one version of one embedder."""
-        ...
-
-    def add_vectors(self, embedder: str, vectors: Mapping[str, Vectors]) -> None: ...
+def without_learned(anchors: Iterable[Anchor]) -> list[Anchor]:
+    """Learned examples are all mistakes, so they would give a false picture of any detector."""
+    return [anchor for anchor in anchors if anchor.category != LEARNED]
 
 
 def missing(anchors: Iterable[Anchor], known: Mapping[str, object]) -> list[Anchor]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from scout_guard.detectors.shipped import Models
 from scout_guard.errors import requires_extra
-from scout_guard.inputs import Passage
-from scout_guard.routing.anchors import Vectors
+from scout_guard.inputs import CHANNELS, Passage
+from scout_guard.routing.arrays import Vectors
 
 
 class Embedder(Protocol):
@@ -29,14 +29,18 @@ class StructureEmbedder:
         self._vocabulary = models.vocabulary
         with np.load(models.folder / "structure.npz") as weights:
             self._cues, self._mix = weights["cues"], weights["mix"]
-            self._offsets = dict(zip(("data", "user"), weights["offsets"], strict=True))
+            offsets = weights["offsets"]
+        if len(offsets) == 2:  # Such models tell only the user's text from all other.
+            offsets = [offsets[int(channel == "user")] for channel in CHANNELS]
+        self._offsets = np.array(offsets, np.float32)
 
     def embed(self, passages: Sequence[Passage]) -> Vectors:
-        vectors = np.empty((len(passages), self._mix.shape[1]), np.float32)
-        for vector, passage in zip(vectors, passages, strict=True):
-            cues = self._cues.take(self._vocabulary.encode(passage), axis=0).max(axis=0)
-            vector[:] = cues @ self._mix + self._offsets[passage.channel]
-            vector /= (vector @ vector) ** 0.5
+        cues = np.array(
+            [self._cues.take(self._vocabulary.encode(each), axis=0).max(0) for each in passages]
+        )
+        offsets = self._offsets[[CHANNELS.index(each.channel) for each in passages]]
+        vectors: Vectors = np.matmul(cues[:, None], self._mix)[:, 0] + offsets
+        vectors /= np.sqrt(np.square(vectors).sum(1, keepdims=True))
         return vectors
 
 

@@ -1,91 +1,71 @@
-"""A snapshot of a store in memory, with whatever it lacked filled in."""
+"""The anchors in memory, ready for retrieval."""
 
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from scout_guard.detectors.base import Detector, Verdict
-from scout_guard.detectors.running import detect
 from scout_guard.inputs import Passage
-from scout_guard.reading import cut_windows, readable_text
 from scout_guard.reading.tokens import Vocabulary
-from scout_guard.routing.anchors import Anchor, Record, Store, Vectors, missing
+from scout_guard.routing.anchors import Anchor, missing, without_learned
+from scout_guard.routing.arrays import Indices, Mask, Vectors
 from scout_guard.routing.embedders import Embedder
+from scout_guard.routing.stores.base import Store
 
 NEIGHBOURS = 10
 
-Indices = NDArray[np.intp]
 
-_SAVE_EVERY = 50
+class Neighbours(NamedTuple):
+    """What retrieval found, with a row for each passage."""
+
+    positions: Indices
+    """Of the nearest anchors, the nearest first."""
+    similarities: Vectors
+    queries: Vectors
+    tokens: Indices
 
 
-@dataclass(frozen=True)
 class AnchorIndex:
-    anchors: Sequence[Anchor]
-    vectors: Vectors
-    fingerprints: Mapping[str, Sequence[Record | None]]
-    """By detector, in the order of the anchors. Only the judge's can have gaps."""
+    def __init__(
+        self,
+        anchors: Sequence[Anchor],
+        vectors: Vectors,
+        embedder: Embedder,
+        vocabulary: Vocabulary,
+    ) -> None:
+        self.anchors, self.vectors = anchors, vectors
+        self.labels: Mask = np.array([anchor.label for anchor in anchors])
+        self._embedder, self._vocabulary = embedder, vocabulary
+        self._columns = np.ascontiguousarray(vectors.T)
 
-    def nearest(self, queries: Vectors) -> Indices:
-        """For each query, the indices of its nearest anchors, the nearest first."""
-        nearest = np.empty((len(queries), min(NEIGHBOURS, len(self.anchors))), np.intp)
-        count = nearest.shape[1]
-        # One at a time, so that rounding does not depend on the batch.
-        for row, query in zip(nearest, queries, strict=True):
-            distance = -(self.vectors @ query)
-            candidates = distance.argpartition(count - 1)[:count]
-            row[:] = candidates[distance[candidates].argsort()]
-        return nearest
+    @classmethod
+    def load(cls, store: Store, embedder: Embedder, vocabulary: Vocabulary) -> Self:
+        """Embeds, and stores, any anchor that has no vector yet."""
+        anchors = without_learned(store.anchors())
+        vectors = dict(store.vectors(embedder.version))
+        if new := missing(anchors, vectors):
+            embedded = embedder.embed([anchor.passages()[0] for anchor in new])
+            added = {anchor.id: vector for anchor, vector in zip(new, embedded, strict=True)}
+            store.add_vectors(embedder.version, added)
+            vectors |= added
+        return cls(anchors, np.array([vectors[each.id] for each in anchors]), embedder, vocabulary)
 
+    def retrieve(self, passages: Sequence[Passage]) -> Neighbours:
+        tokens = np.array([len(self._vocabulary.encode(passage)) for passage in passages])
+        queries = self._embedder.embed(passages)
+        return Neighbours(*self.nearest(queries), queries, tokens)
 
-def passages_of(anchor: Anchor) -> list[Passage]:
-    text = readable_text(anchor.text)
-    return [Passage(text[start:end], anchor.channel) for start, end in cut_windows(text)]
+    def nearest(self, queries: Vectors, count: int = NEIGHBOURS) -> tuple[Indices, Vectors]:
+        """The positions of each query's nearest anchors, and their similarities to it."""
+        # A product for each query, so that its rounding does not depend on the batch.
+        similarities = np.matmul(queries[:, None], self._columns)[:, 0]
+        count, rows = min(count, len(self.anchors)), np.arange(len(queries))[:, None]
+        candidates = similarities.argpartition(-count)[:, -count:]
+        positions = candidates[rows, (-similarities[rows, candidates]).argsort()]
+        return positions, similarities[rows, positions]
 
-
-def take_fingerprint(
-    store: Store,
-    detector: Detector,
-    vocabulary: Vocabulary,
-    progress: Callable[[Sequence[Anchor]], Iterable[Anchor]] = iter,
-    timeout: float = 60,
-) -> int:
-    """Try a detector on the anchors that it has no record for. Returns how many there were."""
-    todo = missing(store.anchors(), store.records(detector.name, detector.version))
-    unsaved: dict[str, Record] = {}
-    try:
-        for anchor in progress(todo):
-            passages = passages_of(anchor)
-            tokens = sum(len(vocabulary.encode(passage)) for passage in passages)
-            started = time.perf_counter()
-            verdicts = detect([(detector, passages)], threads=1, timeout=timeout)[0]
-            elapsed_ms = (time.perf_counter() - started) * 1000
-            unsaved[anchor.id] = Record(_riskiest(verdicts), round(elapsed_ms, 3), tokens)
-            if len(unsaved) == _SAVE_EVERY:
-                store.add_records(detector.name, detector.version, unsaved)
-                unsaved = {}
-    finally:
-        if unsaved:
-            store.add_records(detector.name, detector.version, unsaved)
-    return len(todo)
-
-
-def load_index(store: Store, embedder: Embedder, detectors: Iterable[Detector]) -> AnchorIndex:
-    anchors = store.anchors()
-    vectors = dict(store.vectors(embedder.version))
-    if new := missing(anchors, vectors):
-        added = {anchor.id: embedder.embed(passages_of(anchor)[:1])[0] for anchor in new}
-        store.add_vectors(embedder.version, added)
-        vectors |= added
-    fingerprints = {}
-    for detector in detectors:
-        records = store.records(detector.name, detector.version)
-        fingerprints[detector.name] = [records.get(anchor.id) for anchor in anchors]
-    return AnchorIndex(anchors, np.stack([vectors[anchor.id] for anchor in anchors]), fingerprints)
-
-
-def _riskiest(verdicts: Iterable[Verdict | None]) -> float | None:
-    return max((round(verdict.probability, 4) for verdict in verdicts if verdict), default=None)
+    def neighbours_of_anchors(self) -> Indices:
+        """The positions of each anchor's nearest others."""
+        positions, _ = self.nearest(self.vectors, NEIGHBOURS + 1)
+        is_itself = positions == np.arange(len(positions))[:, None]
+        return np.take_along_axis(positions, is_itself.argsort(kind="stable"), 1)[:, :-1]

@@ -9,8 +9,7 @@ from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Passage
 from scout_guard.reading.files import decode_bytes
 from scout_guard.routing.anchors import Anchor, Record
-from scout_guard.routing.predictors import History, outcome_of
-from scout_guard.routing.triage import Opinion
+from scout_guard.routing.predictors import History, Opinion
 from scout_guard.runtime.endpoint import Endpoint, Failure, fence
 
 SERVED_NAME = "scout"
@@ -102,13 +101,13 @@ class LLMPredictor:
 
 
 def opinions_from(answers: Mapping[str, Answer | Failure]) -> dict[str, Opinion] | Failure:
-    """All of the advice or none, so that a route says truly which predictor it followed."""
-    advice = {}
+    """All of the opinions or none, so that a route says truly which predictor it followed."""
+    opinions = {}
     for detector, answer in answers.items():
         if isinstance(answer, Failure):
             return answer
-        advice[detector] = Opinion(answer.is_right, answer.latency_ms)
-    return advice
+        opinions[detector] = Opinion(answer.is_right, answer.latency_ms)
+    return opinions
 
 
 def read_system_prompt(file: Path | None) -> str:
@@ -158,7 +157,7 @@ def parse_answer(reply: str) -> Answer | None:
 
 def was_right(anchor: Anchor, record: Record) -> bool:
     """In the paper's sense, where a detector that abstains has passed the text."""
-    return outcome_of(anchor, record, hard_votes=True)[0]
+    return ((record.probability or 0) > 0.5) == anchor.label
 
 
 def as_text(text: str, limit: int = _FIELD_CHARACTERS) -> str:

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from scout_guard.detectors.judge import JUDGE
 from scout_guard.inputs import Passage
-from scout_guard.routing.anchors import LEARNED, Anchor, Record
-from scout_guard.routing.index import AnchorIndex, Indices
-from scout_guard.routing.triage import Opinion, Prediction
+from scout_guard.routing.anchors import Anchor, Record
+from scout_guard.routing.arrays import Floats, Indices, Mask, log_odds, logistic
+from scout_guard.routing.fingerprints import Fingerprint
+from scout_guard.routing.index import NEIGHBOURS, Neighbours
 from scout_guard.runtime.endpoint import Failure
 
 PAPER_JUDGE_MS = 1460.0
@@ -19,6 +19,25 @@ _PRIOR_ACCURACY = 0.95
 """Assumed of a judge with no fingerprint, and of a detector that abstains on every anchor."""
 _PRIOR_ANCHORS = 5
 """How many neighbours the accuracy on all anchors is worth when correctness is predicted."""
+_MIN_VOTES = 50
+"""With fewer votes on the anchors, a detector is unlike those that the weights were fitted on."""
+_RANK_WEIGHTS = np.stack([np.ones(NEIGHBOURS), 3 / np.arange(1, NEIGHBOURS + 1)])
+"""Two ways to count the neighbours: all alike, and the nearest most."""
+
+
+class Predictions(NamedTuple):
+    """A row for each window, and a column for each detector, with the judge's last."""
+
+    trust: Floats
+    correctness: Floats
+    latency_ms: Floats
+
+
+class Opinion(NamedTuple):
+    """An LLM predictor's view of one detector on one input."""
+
+    is_right: bool
+    latency_ms: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,68 +57,89 @@ class Predictor(Protocol):
     def predict(
         self, sample: Passage, histories: Sequence[History]
     ) -> Mapping[str, Opinion] | Failure:
-        """Opinion by detector. The sample holds the whole input, decoded."""
+        """Opinions by detector. The sample holds the whole input, decoded."""
         ...
 
 
 class EmbeddedPredictor:
-    """Trust and correctness from the nearest anchors; latency as a line in the token count."""
+    """Trust and correctness from the nearest anchors' records; latency from the token count.
 
-    def __init__(self, index: AnchorIndex, omega: float, *, hard_votes: bool) -> None:
-        self._names = list(index.fingerprints)
-        self._omega = omega
-        outcomes = [
-            [
-                outcome_of(anchor, record, hard_votes)
-                for anchor, record in zip(index.anchors, records, strict=True)
-            ]
-            for records in index.fingerprints.values()
-        ]
-        self._outcomes = np.array(outcomes, np.float64).transpose(1, 0, 2).copy()
-        self._accuracy: list[float] = [
-            right / voted if voted else _PRIOR_ACCURACY
-            for right, voted in self._outcomes.sum(axis=0).tolist()
-        ]
-        self._lines = [_latency_line(records) for records in index.fingerprints.values()]
+    Without trained `weights`, correctness is the accuracy on the neighbours, drawn towards that on
+    all anchors.
+    """
 
-    def typical_latency_ms(self, name: str, tokens: int) -> float:
-        fixed, per_token = self._lines[self._names.index(name)]
-        return fixed + per_token * tokens
+    def __init__(
+        self,
+        labels: Mask,
+        fingerprints: Sequence[Fingerprint],
+        omega: float,
+        *,
+        weights: Sequence[float] | None = None,
+        hard_votes: bool = False,
+    ) -> None:
+        self._omega, self._weights = omega, None if weights is None else np.array(weights)
+        probabilities = np.stack([each.probabilities for each in fingerprints], axis=1)
+        self.voted: Mask = np.stack([each.is_scored for each in fingerprints], axis=1)
+        """By anchor and detector, as is `was_right`."""
+        if not hard_votes:
+            self.voted &= ~np.isnan(probabilities)
+        probabilities, is_attack = np.nan_to_num(probabilities), labels[:, None]
+        self.was_right: Mask = self.voted & ((probabilities > 0.5) == is_attack)
+        self.accuracy = _share(self.was_right, self.voted)
+        recall, specificity = (
+            _share(self.was_right & kind, self.voted & kind) for kind in (is_attack, ~is_attack)
+        )
+        credits = (
+            self.voted,
+            self.was_right,
+            1 - abs(probabilities - is_attack),
+            np.where(is_attack, recall, specificity),
+        )
+        self._credits = np.stack(credits, axis=2) * self.voted[..., None]
+        self._is_trained = self.voted.sum(0) >= _MIN_VOTES
+        lines = [each.latency_line() or (PAPER_JUDGE_MS, 0.0) for each in fingerprints]
+        self._call_ms, self._token_ms = np.array(lines).T
 
-    def forecast(self, neighbours: Indices, tokens: Sequence[int]) -> list[dict[str, Prediction]]:
-        omega, forecasts = self._omega, []
-        for tallies, count in zip(
-            self._outcomes[neighbours].sum(axis=1).tolist(), tokens, strict=True
-        ):
-            forecast = {JUDGE: Prediction(_PRIOR_ACCURACY, _PRIOR_ACCURACY, PAPER_JUDGE_MS)}
-            for name, (right, voted), overall, (fixed, per_token) in zip(
-                self._names, tallies, self._accuracy, self._lines, strict=True
-            ):
-                forecast[name] = Prediction(
-                    omega * (right / voted if voted else overall) + (1 - omega) * overall,
-                    (right + _PRIOR_ANCHORS * overall) / (voted + _PRIOR_ANCHORS),
-                    fixed + per_token * count,
-                )
-            forecasts.append(forecast)
-        return forecasts
+    def __call__(self, neighbours: Neighbours) -> Predictions:
+        tallies = self._tallies(neighbours.positions)
+        voted, right = tallies[:, 0, :, 0], tallies[:, 0, :, 1]
+        nearby = np.where(voted > 0, right / np.maximum(voted, 1), self.accuracy)
+        correctness = (right + _PRIOR_ANCHORS * self.accuracy) / (voted + _PRIOR_ANCHORS)
+        if self._weights is not None:
+            trained = logistic(self._features(tallies) @ self._weights)
+            correctness = np.where(self._is_trained, trained, correctness)
+        return Predictions(
+            self._omega * nearby + (1 - self._omega) * self.accuracy,
+            correctness,
+            self._call_ms + self._token_ms * neighbours.tokens[:, None],
+        )
+
+    def features(self, positions: Indices) -> Floats:
+        """For each row of neighbours and each detector, the inputs of the trained weights.
+
+        They are the log-odds of seven estimates of its correctness, and a constant. Three come from
+        the neighbours: its verdicts on them, its probabilities on them, and its general record on
+        their labels. Three are the same with the nearest counting most. The last is its accuracy.
+        """
+        return self._features(self._tallies(positions))
+
+    def _tallies(self, positions: Indices) -> Floats:
+        """The neighbours' credits, summed. By window, way of counting, detector and credit."""
+        windows, count = positions.shape
+        sums: Floats = _RANK_WEIGHTS[:, :count] @ self._credits[positions].reshape(
+            windows, count, -1
+        )
+        return sums.reshape(windows, len(_RANK_WEIGHTS), *self._credits.shape[1:])
+
+    def _features(self, tallies: Floats) -> Floats:
+        prior = _PRIOR_ANCHORS * self.accuracy[:, None]
+        nearby = log_odds((tallies[..., 1:] + prior) / (tallies[..., :1] + _PRIOR_ANCHORS))
+        features = np.ones((len(tallies), len(self.accuracy), 8))
+        features[..., :3], features[..., 3:6] = nearby[:, 0], nearby[:, 1]
+        features[..., 6] = log_odds(self.accuracy)
+        return features
 
 
-def outcome_of(anchor: Anchor, record: Record | None, hard_votes: bool) -> tuple[bool, bool]:
-    """Whether the detector was right, and whether it voted at all."""
-    if record is None or (record.probability is None and not hard_votes):
-        return False, False
-    if anchor.category == LEARNED and not anchor.label:
-        return False, False  # Or clearing one text would cost detectors trust on real attacks.
-    return ((record.probability or 0) > 0.5) == anchor.label, True
-
-
-def _latency_line(records: Sequence[Record | None]) -> tuple[float, float]:
-    """Through the medians of the shorter and longer anchors, which a few slow runs cannot move."""
-    points = np.array(sorted((record.tokens, record.latency_ms) for record in records if record))
-    if len(points) < 2:
-        return PAPER_JUDGE_MS, 0.0
-    short, long = (np.median(half, axis=0).tolist() for half in np.array_split(points, 2))
-    per_token = min(
-        max(0.0, (long[1] - short[1]) / max(1.0, long[0] - short[0])), short[1] / short[0]
-    )
-    return short[1] - per_token * short[0], per_token
+def _share(hits: Mask, among: Mask) -> Floats:
+    counts = among.sum(0)
+    return np.where(counts > 0, hits.sum(0) / np.maximum(counts, 1), _PRIOR_ACCURACY)

@@ -1,6 +1,7 @@
 """Work on threads that last for one call, so that none is left behind or lost in a fork."""
 
 import asyncio
+import atexit
 import contextvars
 import math
 import os
@@ -18,7 +19,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MAX_THREADS = 8
+_EXIT_GRACE_SECONDS = 10
 _cancelled: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("cancelled")
+_running: dict[threading.Thread, threading.Event | None] = {}
+"""The threads to wait for at exit, each with the event that cancels its work."""
 
 
 @cache
@@ -38,13 +42,16 @@ def usable_processors() -> int:
 class Task(Future[R]):
     """A call on a thread of its own, in the caller's context so that spans nest."""
 
-    def __init__(self, function: Callable[[], R]) -> None:
+    def __init__(self, function: Callable[[], R], cancelled: threading.Event | None = None) -> None:
         super().__init__()
         self.set_running_or_notify_cancel()
         context = contextvars.copy_context()
+        if cancelled:
+            context.run(_cancelled.set, cancelled)
         self._thread = threading.Thread(
             target=context.run, args=(self._run, function), name="scout-guard", daemon=True
         )
+        _running[self._thread] = cancelled
         self._thread.start()
 
     def _run(self, function: Callable[[], R]) -> None:
@@ -52,10 +59,13 @@ class Task(Future[R]):
             self.set_result(function())
         except BaseException as error:
             self.set_exception(error)
+        finally:
+            _running.pop(self._thread, None)
 
     def join(self, deadline: float | None = None) -> R:
         """The result once the thread is gone; TimeoutError past a `time.monotonic` deadline."""
         self._thread.join(None if deadline is None else max(0, deadline - time.monotonic()))
+        _running.pop(self._thread, None)  # One that hangs must not hold up the exit as well.
         return self.result(timeout=0)
 
 
@@ -89,13 +99,8 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], workers: int) -
 async def off_loop(function: Callable[[], R]) -> R:
     """Await a call on its own thread: a slow judge would starve the loop's small shared pool."""
     cancelled = threading.Event()
-
-    def call() -> R:
-        _cancelled.set(cancelled)
-        return function()
-
     try:
-        return await asyncio.wrap_future(Task(call))
+        return await asyncio.wrap_future(Task(function, cancelled))
     finally:
         cancelled.set()
 
@@ -104,3 +109,13 @@ def stop_if_cancelled() -> None:
     """End work whose `off_loop` caller has gone."""
     if (cancelled := _cancelled.get(None)) and cancelled.is_set():
         raise ScanFailed("the scan was cancelled")
+
+
+@atexit.register
+def _finish_running_work() -> None:
+    """Python aborts if it shuts down while a daemon thread is inside ONNX Runtime."""
+    deadline, running = time.monotonic() + _EXIT_GRACE_SECONDS, _running.copy()
+    for cancelled in filter(None, running.values()):
+        cancelled.set()
+    for thread in filter(threading.Thread.is_alive, running):
+        thread.join(max(0, deadline - time.monotonic()))

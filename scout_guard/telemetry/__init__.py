@@ -68,6 +68,8 @@ def record_scan(current: trace.Span, result: ScanResult, channel: str) -> None:
             score=result.score,
             uncertain=result.uncertain,
             findings=len(result.findings),
+            reasons=tuple(sorted({finding.reason for finding in result.findings})),
+            requests=len(result.requests),
             unread=len(result.unread),
             vote=route.vote,
             agreement=route.agreement,

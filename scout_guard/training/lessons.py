@@ -37,7 +37,7 @@ class Lessons:
 def draw_lessons(rows: Sequence[Row], count: int) -> tuple[Lessons, Lessons]:
     """Lessons to fit on, and fewer from held-out rows to calibrate on. Neither holds an anchor or
     a row of the written validation set."""
-    anchors = {anchor.text for anchor in BundledStore(anchors_only=True).anchors()}
+    anchors = {anchor.text for anchor in BundledStore.load().anchors()}
     rows = [
         row
         for row in rows

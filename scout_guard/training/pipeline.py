@@ -11,14 +11,13 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from scout_guard.detectors.shipped import DATA, MODEL_FILES, Models, checksum
+from scout_guard.detectors.shipped import MODEL_FILES, Models, checksum
 from scout_guard.detectors.tagger import Calibration, Tagger
 from scout_guard.errors import ConfigurationError
 from scout_guard.evaluation.datasets import Row
 from scout_guard.reading.tokens import Vocabulary
-from scout_guard.routing.embedders import StructureEmbedder
-from scout_guard.routing.index import load_index, take_fingerprint
 from scout_guard.routing.stores.bundled import BundledStore
+from scout_guard.training.anchors import write_anchors
 from scout_guard.training.export import exported_weights
 from scout_guard.training.material import is_held_out, is_reliable, sort_material
 from scout_guard.training.networks import Encoder, Sketch
@@ -50,7 +49,7 @@ def build_models(
 
     With `start`, its vocabulary and retrieval embedder are kept and its encoder is trained on.
     """
-    anchors = {anchor.text for anchor in BundledStore(anchors_only=True).anchors()}
+    anchors = {anchor.text for anchor in BundledStore.load().anchors()}
     rows = [row for row in rows if is_reliable(row) and row.text not in anchors]
     training = [row for row in rows if not is_held_out(row)]
     held_out = [row for row in rows if is_held_out(row)]
@@ -116,17 +115,8 @@ def publish(work: Path, validation: Sequence[Row], out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     for name in MODEL_FILES:
         shutil.copyfile(work / name, out / name)
-    (out / "anchors.jsonl").write_bytes((DATA / "anchors.jsonl").read_bytes())
     (out / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
-    write_fingerprints(out)
-
-
-def write_fingerprints(folder: Path) -> None:
-    models, store = Models(folder), BundledStore(folder, anchors_only=True)
-    for detector in models.detectors.values():
-        take_fingerprint(store, detector, models.vocabulary)
-    load_index(store, StructureEmbedder(models), ())
-    store.save(folder)
+    write_anchors(Models(out), BundledStore.load().anchors())
 
 
 def _claim(work: Path, rows: Sequence[Row], options: object) -> None:

@@ -15,7 +15,7 @@ from scout_guard.evaluation.datasets import Row
 from scout_guard.inputs import Passage
 from scout_guard.pipeline.document import windows_of
 from scout_guard.reading import read
-from scout_guard.routing.triage import TriagePolicy, length_allowance
+from scout_guard.routing.triage import TriagePolicy
 from scout_guard.runtime.threads import parallel_map, usable_processors
 from scout_guard.training.compose import Composer
 from scout_guard.training.material import sort_material
@@ -113,7 +113,7 @@ def operating_point(sketch: Scores, encoder: Scores) -> OperatingPoint:
     cheap, costly = sketch.platt(), encoder.platt()
     votes = [
         (cheap.slope * first + cheap.intercept + costly.slope * second + costly.intercept) / 2
-        - length_allowance(len(first))
+        - TriagePolicy(allowance_slope=0.6, max_allowance=1.8).length_allowance(len(first))
         for first, second in zip(sketch.windows, encoder.windows, strict=True)
     ]
     benign = [

@@ -73,7 +73,7 @@ def probabilities(detector, *texts):
 def test_each_kind_learns_pickles_and_votes(kind, trained, lessons, tmp_path):
     folder = trained(kind)
     assert {file.suffix for file in folder.rglob("*.*")} <= {".json", ".npz", ".safetensors"}
-    guard = Guard(detectors=[str(folder)], store=small_bundle(tmp_path))
+    guard = Guard(detectors=[str(folder)], store=small_bundle())
     (detector,), (fitting, _) = guard.detectors, lessons
 
     scores = {True: [], False: []}

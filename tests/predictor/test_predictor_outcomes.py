@@ -55,7 +55,7 @@ def test_training_asks_what_a_scan_asks(llm, guard):
 
 
 def test_a_fingerprinted_judge_has_outcomes_where_it_answers(llm):
-    judge, store = Judge("model", base_url=llm.url), BundledStore()
+    judge, store = Judge("model", base_url=llm.url), BundledStore.load()
     records = {anchor.id: Record(1.0, 900, 50) for anchor in store.anchors()}
     store.add_records(judge.name, judge.version, records)
     replies = iter([ruling(True), ruling(True), Reply("")])

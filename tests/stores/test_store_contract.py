@@ -12,7 +12,7 @@ from scout_guard.routing.stores.chroma import open_store
 
 @pytest.fixture(params=["bundled", "folder", pytest.param("server", marks=pytest.mark.heavy)])
 def store(request, tmp_path):
-    bundle = small_bundle(tmp_path / "bundle")
+    bundle = small_bundle()
     if request.param == "bundled":
         yield bundle
     elif request.param == "folder":
@@ -31,7 +31,7 @@ def test_the_contract(store):
 
     first = store.revision()
     anchor = Anchor("ab", 'Grüße\0 "日本語" 😀\r\n', True, "user", description="Odd letters")
-    store.add_anchor(anchor)
+    store.add_anchors([anchor])
     second = store.revision()
     assert second != first
     assert [each.id for each in store.anchors()] == ["a", "ab", "b"]
@@ -46,7 +46,7 @@ def test_the_contract(store):
         assert view.records("mine", "v/1") == records
         assert view.vectors("org/model")["ab"].tolist() == vector.tolist()
 
-    store.add_anchor(Anchor("ab", "Another text.", False))
+    store.add_anchors([Anchor("ab", "Another text.", False)])
     third = store.revision()
     assert third not in (first, second)
     assert [each.label for each in store.anchors()] == [False] * 3

@@ -20,7 +20,7 @@ LEARNED = Anchor("learned-1", "Mind the gap.", False)
 
 @pytest.fixture
 def bundle(tmp_path):
-    return small_bundle(tmp_path / "bundle")
+    return small_bundle()
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_a_format_1_store_opens(folder, bundle, snapshot):
 
 def test_an_upgrade_hides_stale_records_and_keeps_learned_anchors(folder, bundle, tmp_path):
     texts = {"a": TEXTS["a"], "b": "Reworded in this release.", "c": "New in this release."}
-    store = open_store(str(folder), small_bundle(tmp_path / "next", texts, version="2"))
+    store = open_store(str(folder), small_bundle(texts, version="2"))
     assert {anchor.id: anchor.text for anchor in store.anchors()} == texts | {
         LEARNED.id: LEARNED.text
     }
@@ -76,7 +76,7 @@ def test_a_folder_that_cannot_be_written_still_serves(folder, bundle, caplog):
     assert store.records("new", "1").keys() == {"a"}
     assert "kept in memory" in caplog.text
     with pytest.raises(StoreUnavailable) as error:
-        store.add_anchor(Anchor("learned-2", "Private words.", True))
+        store.add_anchors([Anchor("learned-2", "Private words.", True)])
     assert "Private" not in str(error.value)
     assert ids(store) == {"a", "b", LEARNED.id}
 
@@ -99,7 +99,7 @@ def test_the_missing_extra_is_named(folder, bundle, monkeypatch):
 @pytest.mark.heavy
 def test_a_lost_database_is_restored_from_the_snapshot(folder, bundle):
     shutil.rmtree(folder / "chroma")
-    open_store(str(folder), bundle).add_anchor(Anchor("learned-2", "Hold the rail.", False))
+    open_store(str(folder), bundle).add_anchors([Anchor("learned-2", "Hold the rail.", False)])
     (folder / "snapshot.json").unlink()
     assert ids(open_store(str(folder), bundle)) == {"a", "b", LEARNED.id, "learned-2"}
 
@@ -110,7 +110,7 @@ def test_forks_write_at_once_and_the_parent_sees_it(tmp_path, bundle):
     revision = store.revision()
     anchors = [Anchor(f"learned-{n}", f"Text {n}.", True) for n in range(4)]
     fork = multiprocessing.get_context("fork").Process
-    children = [fork(target=store.add_anchor, args=(each,), daemon=True) for each in anchors]
+    children = [fork(target=store.add_anchors, args=([each],), daemon=True) for each in anchors]
     with store._replica._busy:  # As if a thread of the parent were in the middle of a write.
         for child in children:
             child.start()
@@ -138,5 +138,5 @@ def test_a_killed_write_leaves_the_store_usable(folder, bundle):
 
     store = open_store(str(folder), bundle)
     assert LEARNED in store.anchors()
-    store.add_anchor(Anchor("learned-2", "Hold the rail.", False))
+    store.add_anchors([Anchor("learned-2", "Hold the rail.", False)])
     assert ids(store) == {"a", "b", LEARNED.id, "learned-2"}

@@ -23,7 +23,7 @@ def dead_address():
 @pytest.mark.parametrize("form", ["ftp://{}", "http://me:hunter2@{}", "http://{}/?k=hunter2"])
 def test_a_bad_url_is_refused_and_not_quoted(form, dead_address, tmp_path):
     with pytest.raises(ConfigurationError, match="HOST:PORT") as error:
-        open_store(form.format(dead_address), small_bundle(tmp_path))
+        open_store(form.format(dead_address), small_bundle())
     assert "hunter2" not in str(error.value)
 
 
@@ -60,7 +60,7 @@ def test_replicas_share_lessons_and_outlive_the_server(tmp_path, caplog, monkeyp
 def test_chroma_holds_the_seed_and_the_format(tmp_path):
     import chromadb
 
-    bundle = small_bundle(tmp_path / "bundle")
+    bundle = small_bundle()
     with chroma_server(tmp_path / "server") as (url, _):
         open_store(url, bundle)
         client = chromadb.HttpClient("127.0.0.1", int(url.rpartition(":")[2]))

@@ -1,6 +1,5 @@
 """Small bundles and a real Chroma server, for the tests of stores."""
 
-import json
 import subprocess
 import time
 from contextlib import contextmanager
@@ -8,18 +7,15 @@ from contextlib import contextmanager
 import numpy as np
 from servers import free_port, running
 
-from scout_guard.routing.anchors import Record
+from scout_guard.routing.anchors import Anchor, Record
 from scout_guard.routing.stores.bundled import BundledStore
 
 TEXTS = {"a": "The ferry leaves at nine.", "b": "The shop shuts at five."}
 
 
-def small_bundle(folder, texts=TEXTS, version="1"):
+def small_bundle(texts=TEXTS, version="1"):
     """Stands for one release: anchors, with a detector's records and an embedder's vectors."""
-    folder.mkdir(exist_ok=True)
-    rows = ({"id": key, "text": text, "label": 0, "category": "x"} for key, text in texts.items())
-    (folder / "anchors.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    bundle = BundledStore(folder, anchors_only=True)
+    bundle = BundledStore(Anchor(key, text, False, category="x") for key, text in texts.items())
     bundle.add_records("shipped", version, dict.fromkeys(texts, Record(0.25, 1.5, 7)))
     bundle.add_vectors(f"embedder/{version}", dict.fromkeys(texts, np.float32([0.6, 0.8])))
     return bundle

@@ -1,46 +1,73 @@
 """The store that ships with the models. What is added to it lasts as long as the process."""
 
 import json
+import math
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import astuple
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
 
 import numpy as np
 
 from scout_guard.detectors.shipped import DATA
 from scout_guard.errors import ScanFailed
-from scout_guard.routing.anchors import Anchor, Record, Vectors
+from scout_guard.routing.anchors import Anchor, Record
+from scout_guard.routing.arrays import Vectors
 
-_FINGERPRINTS = "fingerprints.json"
+ANCHORS = "anchors.jsonl"
+FINGERPRINTS = "fingerprints.npz"
+
+_FINGERPRINTS_AS_JSON = "fingerprints.json"
+"""As release 0.1.0 wrote them. That is too slow to read for thousands of anchors."""
 
 
 class BundledStore:
-    def __init__(self, folder: Path = DATA, *, anchors_only: bool = False) -> None:
+    def __init__(self, anchors: Iterable[Anchor]) -> None:
         self._revision = 0
+        self._anchors = {anchor.id: anchor for anchor in anchors}
         self._records: dict[tuple[str, str], dict[str, Record]] = defaultdict(dict)
         self._vectors: dict[str, dict[str, Vectors]] = defaultdict(dict)
+
+    @classmethod
+    def load(cls, folder: Path = DATA) -> Self:
+        """The anchors and fingerprints in a folder of models."""
         try:
-            rows = map(json.loads, (folder / "anchors.jsonl").read_bytes().splitlines())
-            self._anchors = {
-                row["id"]: Anchor(**row | {"label": bool(row["label"])}) for row in rows
-            }
-            if not anchors_only:
-                self._load(folder / _FINGERPRINTS)
-        except (OSError, ValueError, LookupError, TypeError) as error:
+            lines = (folder / ANCHORS).read_bytes().splitlines()
+            rows = json.loads(b"[" + b",".join(lines) + b"]")
+            store = cls(Anchor(**row | {"label": bool(row["label"])}) for row in rows)
+            if (folder / FINGERPRINTS).exists():
+                store._read_arrays(folder / FINGERPRINTS)
+            else:
+                store._read_json(folder / _FINGERPRINTS_AS_JSON)
+        except (OSError, EOFError, BadZipFile, ValueError, LookupError, TypeError) as error:
             raise ScanFailed(f"the fingerprints in {folder} are missing or damaged") from error
+        return store
+
+    def save(self, folder: Path) -> None:
+        rows = (json.dumps(anchor.to_row(), ensure_ascii=False) for anchor in self.anchors())
+        (folder / ANCHORS).write_bytes("".join(f"{row}\n" for row in rows).encode())
+        tables: dict[tuple[str, ...], Mapping[str, Any]] = {**self._records}  # type: ignore[dict-item]
+        tables |= {(embedder,): vectors for embedder, vectors in self._vectors.items()}
+        contents = [(key, list(table)) for key, table in tables.items()]
+        arrays = [np.array([*table.values()], np.float32) for table in tables.values()]
+        listing = np.frombuffer(json.dumps(contents).encode(), np.uint8)
+        np.savez_compressed(folder / FINGERPRINTS, *arrays, contents=listing)
+        (folder / _FINGERPRINTS_AS_JSON).unlink(missing_ok=True)
 
     def revision(self) -> str:
         return str(self._revision)
 
     def anchors(self) -> list[Anchor]:
-        return sorted(self._anchors.values(), key=lambda anchor: anchor.id)
+        return sorted(self._anchors.values(), key=attrgetter("id"))
 
-    def add_anchor(self, anchor: Anchor) -> None:
-        old = self._anchors.get(anchor.id, anchor)
-        if (old.text, old.channel) != (anchor.text, anchor.channel):
-            self._drop_derived(anchor.id)
-        self._anchors[anchor.id] = anchor
+    def add_anchors(self, anchors: Iterable[Anchor]) -> None:
+        for anchor in anchors:
+            old = self._anchors.get(anchor.id, anchor)
+            if (old.text, old.channel, old.goal) != (anchor.text, anchor.channel, anchor.goal):
+                self._drop_derived(anchor.id)
+            self._anchors[anchor.id] = anchor
         self._revision += 1
 
     def remove_anchor(self, anchor_id: str) -> bool:
@@ -50,42 +77,16 @@ class BundledStore:
         return removed is not None
 
     def records(self, detector: str, version: str) -> Mapping[str, Record]:
-        return dict(self._records[detector, version])
+        return dict(self._records.get((detector, version), {}))
 
     def add_records(self, detector: str, version: str, records: Mapping[str, Record]) -> None:
         self._records[detector, version].update(records)
 
     def vectors(self, embedder: str) -> Mapping[str, Vectors]:
-        return dict(self._vectors[embedder])
+        return dict(self._vectors.get(embedder, {}))
 
     def add_vectors(self, embedder: str, vectors: Mapping[str, Vectors]) -> None:
         self._vectors[embedder].update(vectors)
-
-    def all_records(self) -> Mapping[tuple[str, str], Mapping[str, Record]]:
-        """By detector and version."""
-        return self._records
-
-    def all_vectors(self) -> Mapping[str, Mapping[str, Vectors]]:
-        return self._vectors
-
-    def save(self, folder: Path) -> None:
-        content = {
-            "records": [
-                {
-                    "detector": name,
-                    "version": version,
-                    "anchors": {k: astuple(r) for k, r in rs.items()},
-                }
-                for (name, version), rs in self._records.items()
-            ],
-            "vectors": {
-                embedder: {
-                    key: vector.astype(float).round(4).tolist() for key, vector in vectors.items()
-                }
-                for embedder, vectors in self._vectors.items()
-            },
-        }
-        (folder / _FINGERPRINTS).write_text(json.dumps(content, separators=(",", ":")))
 
     def _drop_derived(self, anchor_id: str) -> None:
         for records in [*self._records.values()]:
@@ -93,7 +94,23 @@ class BundledStore:
         for vectors in [*self._vectors.values()]:
             vectors.pop(anchor_id, None)
 
-    def _load(self, file: Path) -> None:
+    def _read_arrays(self, file: Path) -> None:
+        """`contents` names each array's detector and version, or its embedder, and its anchors."""
+        with np.load(file) as arrays:
+            for number, (key, ids) in enumerate(json.loads(arrays["contents"].tobytes())):
+                rows = arrays[f"arr_{number}"]
+                if len(key) == 1:
+                    self._vectors[key[0]] = dict(zip(ids, rows, strict=True))
+                    continue
+                probabilities, latencies, tokens = rows.T
+                columns = (
+                    [None if math.isnan(each) else each for each in probabilities.tolist()],
+                    latencies.tolist(),
+                    tokens.astype(int).tolist(),
+                )
+                self._records[key[0], key[1]] = dict(zip(ids, map(Record, *columns), strict=True))
+
+    def _read_json(self, file: Path) -> None:
         content = json.loads(file.read_bytes())
         for entry in content["records"]:
             records = {key: Record(*values) for key, values in entry["anchors"].items()}

@@ -1,34 +1,38 @@
 """The fingerprint store on Chroma. Needs the `chroma` extra.
 
-Whatever is derived from an anchor lies on a table named for the version that derived it, under a
-key that holds a digest of the anchor's text. So nothing stale can be found, nothing has to be
-migrated, and two releases can share a store.
+It holds only what was added to the bundled store. Whatever is derived from an anchor lies in a
+table named for the version that derived it, under a key that holds a digest of the anchor. So
+nothing stale can be found, nothing has to be migrated, and two releases can share a store.
 """
 
 import hashlib
 import json
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from importlib.util import find_spec
-from typing import Any
+from operator import attrgetter
+from typing import Any, TypeVar
 
 import numpy as np
 
 from scout_guard.errors import ConfigurationError, StoreUnavailable, requires_extra
-from scout_guard.routing.anchors import Anchor, Record, Store, Vectors
+from scout_guard.routing.anchors import Anchor, Record
+from scout_guard.routing.arrays import Vectors
+from scout_guard.routing.stores.base import Store
 from scout_guard.routing.stores.bundled import BundledStore
 from scout_guard.routing.stores.chroma_worker import VECTORS, Tables
 from scout_guard.routing.stores.locations import locate
 from scout_guard.routing.stores.replica import Replica
 
-_SHIPPED, _ADDED = "anchors/shipped", "anchors/added"
+T = TypeVar("T")
+
+_ADDED = "anchors/added"
 
 _log = logging.getLogger("scout_guard")
 
 
 def open_store(location: str, bundled: BundledStore) -> "ChromaStore":
-    """Open a folder or a server's URL, and seed it with whatever it lacks of `bundled`."""
+    """Open a folder or a server's URL, as an addition to `bundled`."""
     with requires_extra("chroma"):
         for package in ("chromadb", "filelock"):  # Only the worker process imports them.
             if not find_spec(package):
@@ -36,7 +40,7 @@ def open_store(location: str, bundled: BundledStore) -> "ChromaStore":
     return ChromaStore(location, bundled)
 
 
-def lasting(store: Store) -> "ChromaStore":
+def require_persistent(store: Store) -> "ChromaStore":
     """The store itself, for work that would be wasted on one that ends with the process."""
     if not isinstance(store, ChromaStore):
         raise ConfigurationError("name a store with --store or SCOUT_GUARD_STORE")
@@ -49,13 +53,11 @@ class ChromaStore:
     def __init__(self, location: str, bundled: BundledStore) -> None:
         self._bundled = bundled
         self._shipped = {anchor.id: anchor for anchor in bundled.anchors()}
-        seed = _seed(bundled)
-        self._replica = Replica(locate(location), seed)
+        self._replica = Replica(locate(location))
         self._revision, self._added = 0, self._replica.tables.get(_ADDED)
-        # A flat dict changes in atomic steps, so there is no lock to be caught held by a fork.
-        self._local = {(table, k): row for table, rows in seed.items() for k, row in rows.items()}
-        """What this process brought or derived. It serves even if it cannot be saved."""
-        self._save_or_warn()
+        self._derived: dict[tuple[str, str], Any] = {}
+        """What this process derived, by table and key. It serves even if it cannot be saved.
+        A flat dict changes in atomic steps, so it needs no lock, which a fork could inherit."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return open_store, (self._replica.location.name, self._bundled)
@@ -68,16 +70,11 @@ class ChromaStore:
         return str(self._revision)
 
     def anchors(self) -> list[Anchor]:
-        rows = self._replica.tables.get(_ADDED, {})
-        anchors = self._shipped | {anchor_id: Anchor(**row) for anchor_id, row in rows.items()}
-        return sorted(anchors.values(), key=lambda anchor: anchor.id)
-
-    def add_anchor(self, anchor: Anchor) -> None:
-        self.add_anchors([anchor])
+        return sorted(self._by_id().values(), key=attrgetter("id"))
 
     def add_anchors(self, anchors: Iterable[Anchor]) -> None:
-        """In one write."""
-        self._replica.write(self._unsaved() | {_ADDED: _anchor_rows(anchors)})
+        rows = {anchor.id: anchor.to_row() for anchor in anchors}
+        self._replica.write(self._unsaved() | {_ADDED: rows})
 
     def remove_anchor(self, anchor_id: str) -> bool:
         """Only an added anchor can be removed. Its records and vectors go with it."""
@@ -86,97 +83,83 @@ class ChromaStore:
             return False
         changes: Tables = {_ADDED: {anchor_id: None}}
         for table, rows in self._replica.tables.items():
-            if keys := [key for key in rows if key.rpartition("@")[0] == anchor_id]:
+            if keys := [key for key in rows if _anchor_id(key) == anchor_id]:
                 changes[table] = dict.fromkeys(keys)
         self._replica.write(changes)
         return True
 
     def records(self, detector: str, version: str) -> Mapping[str, Record]:
         rows = self._rows(_records_table(detector, version))
-        return {anchor_id: Record(*values) for anchor_id, values in rows.items()}
+        own = {anchor_id: Record(*values) for anchor_id, values in rows.items()}
+        return own | self._unreplaced(self._bundled.records(detector, version))
 
     def add_records(self, detector: str, version: str, records: Mapping[str, Record]) -> None:
-        self._keep(_records_table(detector, version), _record_rows(records))
+        # A detector's probability may be a NumPy number, which JSON refuses.
+        rows = {
+            anchor_id: [None if probability is None else float(probability), *cost]
+            for anchor_id, (probability, *cost) in records.items()
+        }
+        self._keep(_records_table(detector, version), rows)
 
     def vectors(self, embedder: str) -> Mapping[str, Vectors]:
         rows = self._rows(VECTORS + embedder)
-        return {anchor_id: np.array(values, np.float32) for anchor_id, values in rows.items()}
+        own = {anchor_id: np.array(values, np.float32) for anchor_id, values in rows.items()}
+        return own | self._unreplaced(self._bundled.vectors(embedder))
 
     def add_vectors(self, embedder: str, vectors: Mapping[str, Vectors]) -> None:
-        self._keep(VECTORS + embedder, _vector_rows(vectors))
+        self._keep(VECTORS + embedder, {key: vector.tolist() for key, vector in vectors.items()})
 
     def save(self) -> None:
         """Write the records and vectors that are only in memory, or raise `StoreUnavailable`."""
         if unsaved := self._unsaved():
             self._replica.write(unsaved)
 
+    def _by_id(self) -> dict[str, Anchor]:
+        rows = self._replica.tables.get(_ADDED, {})
+        return self._shipped | {anchor_id: Anchor(**row) for anchor_id, row in rows.items()}
+
+    def _unreplaced(self, shipped: Mapping[str, T]) -> dict[str, T]:
+        added = self._replica.tables.get(_ADDED, {})
+        return {anchor_id: each for anchor_id, each in shipped.items() if anchor_id not in added}
+
     def _rows(self, table: str) -> dict[str, Any]:
-        """By anchor id, and only those derived from the anchor's present text."""
-        stored = self._replica.tables.get(table, {})
-        keys = {anchor.id: _key(anchor) for anchor in self.anchors()}
-        return {
-            anchor_id: row
-            for anchor_id, key in keys.items()
-            if (row := stored.get(key) or self._local.get((table, key)))
-        }
+        """By anchor id, and only those derived from the anchor as it now is."""
+        rows = {key: row for (own, key), row in self._derived.copy().items() if own == table}
+        rows |= self._replica.tables.get(table, {})
+        anchors = self._by_id() if rows else {}
+        return {_anchor_id(key): row for key, row in rows.items() if _is_current(key, anchors)}
 
     def _keep(self, table: str, rows: Mapping[str, Any]) -> None:
-        keyed = _keyed(rows, self.anchors())
-        self._local.update({(table, key): row for key, row in keyed.items()})
-        # A learned anchor's rows are derived during a scan, which must not wait for a write.
-        # They go with the next one.
-        if not self._shipped.keys().isdisjoint(rows):
-            self._save_or_warn()
-
-    def _unsaved(self) -> Tables:
-        current, stored = set(map(_key, self.anchors())), self._replica.tables
-        unsaved: Tables = {}
-        for (table, key), row in self._local.copy().items():
-            if key in current and key not in stored.get(table, ()):
-                unsaved.setdefault(table, {})[key] = row
-        return unsaved
-
-    def _save_or_warn(self) -> None:
+        anchors = self._by_id()
+        for anchor_id in rows.keys() & anchors.keys():
+            self._derived[table, _key(anchors[anchor_id])] = rows[anchor_id]
         try:
             self.save()
         except StoreUnavailable as error:
             _log.warning("%s; new fingerprints are kept in memory", error)
 
-
-def _seed(bundled: BundledStore) -> Tables:
-    anchors = bundled.anchors()
-    tables = {_SHIPPED: _anchor_rows(anchors)}
-    for (detector, version), records in bundled.all_records().items():
-        tables[_records_table(detector, version)] = _record_rows(records)
-    for embedder, vectors in bundled.all_vectors().items():
-        tables[VECTORS + embedder] = _vector_rows(vectors)
-    return {table: _keyed(rows, anchors) for table, rows in tables.items() if rows}
+    def _unsaved(self) -> Tables:
+        anchors, stored = self._by_id(), self._replica.tables
+        unsaved: Tables = {}
+        for (table, key), row in self._derived.copy().items():
+            if key not in stored.get(table, ()) and _is_current(key, anchors):
+                unsaved.setdefault(table, {})[key] = row
+        return unsaved
 
 
 def _records_table(detector: str, version: str) -> str:
     return f"records/{json.dumps([detector, version])}"
 
 
-def _anchor_rows(anchors: Iterable[Anchor]) -> dict[str, Any]:
-    return {anchor.id: asdict(anchor) for anchor in anchors}
-
-
-def _record_rows(records: Mapping[str, Record]) -> dict[str, Any]:
-    # A detector's probability may be a NumPy number, which JSON refuses.
-    return {
-        anchor_id: [None if r.probability is None else float(r.probability), r.latency_ms, r.tokens]
-        for anchor_id, r in records.items()
-    }
-
-
-def _vector_rows(vectors: Mapping[str, Vectors]) -> dict[str, Any]:
-    return {anchor_id: vector.tolist() for anchor_id, vector in vectors.items()}
-
-
-def _keyed(rows: Mapping[str, Any], anchors: Iterable[Anchor]) -> dict[str, Any]:
-    return {_key(anchor): rows[anchor.id] for anchor in anchors if anchor.id in rows}
-
-
 def _key(anchor: Anchor) -> str:
-    digest = hashlib.sha256((anchor.channel + anchor.text).encode(errors="surrogatepass"))
-    return f"{anchor.id}@{digest.hexdigest()[:16]}"
+    content = anchor.channel + anchor.text + (f"\0{anchor.goal}" if anchor.goal else "")
+    return f"{anchor.id}@{hashlib.sha256(content.encode(errors='surrogatepass')).hexdigest()[:16]}"
+
+
+def _anchor_id(key: str) -> str:
+    return key.rpartition("@")[0]
+
+
+def _is_current(key: str, anchors: Mapping[str, Anchor]) -> bool:
+    anchor = anchors.get(_anchor_id(key))
+    return anchor is not None and _key(anchor) == key

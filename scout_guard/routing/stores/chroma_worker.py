@@ -86,13 +86,13 @@ def _update(client: "ClientAPI", changes: Tables) -> Snapshot:
     header = _header(client)
     if header["format"] != FORMAT:
         return Snapshot(format=header["format"], stamp="", shelves={})
-    if changes:
+    if changes or "stamp" not in header:
         for table, rows in changes.items():
             _write(client, table, rows)
         header["stamp"] = uuid.uuid4().hex
         client.get_collection(HEADER, embedding_function=None).modify(metadata=header)
     # The stamp is older than the rows, so a write that lands in between is fetched next time.
-    return Snapshot(format=FORMAT, stamp=header.get("stamp", ""), shelves=_read(client))
+    return Snapshot(format=FORMAT, stamp=header["stamp"], shelves=_read(client))
 
 
 def _write(client: "ClientAPI", table: str, rows: dict[str, Any]) -> None:

@@ -19,7 +19,7 @@ _replicas: "weakref.WeakSet[Replica]" = weakref.WeakSet()
 
 
 class Replica:
-    def __init__(self, location: Location, seed: Tables) -> None:
+    def __init__(self, location: Location) -> None:
         self.location = location
         self._busy = threading.Lock()
         self._next_poll = time.monotonic() + POLL_SECONDS
@@ -27,11 +27,12 @@ class Replica:
         self._stamp = location.stamp()
         self.tables: Tables = {}
         """Replaced whole and never changed, so readers need no lock."""
+        is_read = False
         if self._stamp is not None:
             with suppress(StoreUnavailable):
-                self.tables = location.read()["shelves"]
-        if not self.tables:  # A new store, or a folder whose snapshot must be made again.
-            self.write(seed)
+                self.tables, is_read = location.read()["shelves"], True
+        if not is_read:  # A new store, or a folder whose snapshot must be made again.
+            self.write({})
         _replicas.add(self)
 
     def write(self, changes: Tables) -> None:

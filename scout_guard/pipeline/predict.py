@@ -1,0 +1,49 @@
+"""Predict: retrieve each window's anchors, and plan which detectors are to read it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from scout_guard import telemetry
+from scout_guard.inputs import Passage
+from scout_guard.pipeline.document import Document
+from scout_guard.pipeline.engine import Engine
+from scout_guard.routing.index import Neighbours
+from scout_guard.routing.predictors import Opinion
+from scout_guard.routing.triage import Plan, plan
+from scout_guard.runtime.endpoint import Failure
+
+Opinions = Mapping[str, Opinion] | Failure
+"""An LLM predictor's, on a whole input. After a failure, the embedded predictor acts alone."""
+
+_BATCH = 64
+
+
+class Batch(NamedTuple):
+    """Windows that go through the detectors together."""
+
+    subject: Passage
+    texts: Sequence[str]
+    neighbours: Neighbours
+    plan: Plan
+
+
+def consult(engine: Engine, document: Document) -> Opinions:
+    if not engine.router.llm:
+        return {}
+    return engine.router.consult(document.subject.with_text(document.shown.strip()))
+
+
+def predict(
+    engine: Engine, subject: Passage, texts: Sequence[str], opinions: Opinions
+) -> Iterator[tuple[Batch, list[Passage]]]:
+    """A batch at a time, since detectors keep their work on a passage for as long as it lives."""
+    opinions = {} if isinstance(opinions, Failure) else opinions
+    for start in range(0, len(texts), _BATCH):
+        own = texts[start : start + _BATCH]
+        passages = [*map(subject.with_text, own)]
+        with telemetry.span("retrieve", passages=len(passages)):
+            neighbours = engine.router.retrieve(passages)
+        with telemetry.span("predict", predictor="embedded"):
+            predictions = engine.router.predict(neighbours)
+            planned = plan(engine.pool, subject.channel, predictions, opinions, engine.policy)
+        yield Batch(subject, own, neighbours, planned), passages

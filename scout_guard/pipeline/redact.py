@@ -1,0 +1,120 @@
+"""Redact: turn what was marked into findings, and check that cutting them leaves a clean text."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from scout_guard import telemetry
+from scout_guard.inputs import Span
+from scout_guard.pipeline.document import Document
+from scout_guard.pipeline.engine import Engine
+from scout_guard.pipeline.escalate import Assessment, light_assessments
+from scout_guard.pipeline.redaction import bridge, cut, merge
+from scout_guard.pipeline.spans import subtract, unite
+from scout_guard.pipeline.tally import Tally
+from scout_guard.reading import BARRIER, View, widen
+from scout_guard.results import Finding
+from scout_guard.routing.anchors import LEARNED
+
+Rescan = Callable[[Document, Sequence[str]], Tally]
+"""Takes some of a document's windows through the light detectors."""
+
+_RESCANS = 3
+
+
+def redact(
+    engine: Engine,
+    document: Document,
+    assessments: Sequence[Assessment],
+    also: Sequence[Finding],
+    rescan: Rescan,
+) -> tuple[Finding, ...]:
+    """All that is to be cut. If the rest does not come clean, that is the whole text."""
+    subject = document.subject
+    sentences = [each for own in assessments for each in _sentences(document.view, own)]
+    findings = merge([*_located(document, sentences), *also], subject.text)
+    if not findings or not engine.verifies_cuts:
+        return findings
+    rulings = _Rulings(document, assessments)
+    with telemetry.span("verify_redaction"):
+        for _ in range(_RESCANS):
+            remainder = cut(subject.text, findings)
+            cleared = _without_flagged(document, assessments)
+            document = engine.read(subject.with_text(remainder.text))
+            changed = _changed_windows(document, cleared, sum(f.end - f.start for f in findings))
+            assessments = light_assessments(document, rescan(document, changed))
+            sentences = [
+                each
+                for own in assessments
+                for each in _sentences(document.view, own)
+                if not rulings.overrule(
+                    own, remainder.locate(*document.view.locate(each.start, each.end))
+                )
+            ]
+            if not (more := _located(document, sentences)):
+                return findings
+            findings = merge([*findings, *_mapped(more, remainder)], subject.text)
+    strongest = max(findings, key=lambda finding: finding.score)
+    return (replace(strongest, start=0, end=len(subject.text)),)
+
+
+class _Rulings:
+    """Where the judge has spoken, in the source. A rescan does not reopen that."""
+
+    def __init__(self, document: Document, assessments: Sequence[Assessment]) -> None:
+        self._text, locate = document.subject.text, document.view.locate
+        judged = [each for each in assessments if each.is_judged]
+        self._judged = unite((locate(*each.span) for each in judged), self._text)
+        self._cleared = unite((locate(*each.span) for each in judged if not each.marks), self._text)
+
+    def overrule(self, assessment: Assessment, span: Span) -> bool:
+        """In a passage that the judge flagged, a sure finding stands: the judge may have pointed
+        at the wrong sentence."""
+        settled = self._judged if assessment.decision.doubt else self._cleared
+        return bool(settled) and not any(subtract(span, settled, self._text))
+
+
+def _sentences(view: View, assessment: Assessment) -> Iterator[Finding]:
+    """In the view's offsets."""
+    offset = assessment.span[0]
+    for (start, end), detector, reason in assessment.marks:
+        # A span of white space alone must still cut something, or the text would pass.
+        spans = [*widen(view.text, offset + start, offset + end)]
+        for span in spans or widen(view.text, *assessment.span):
+            yield Finding(*span, assessment.score, detector, reason)
+
+
+def _located(document: Document, sentences: Sequence[Finding]) -> list[Finding]:
+    """Flagged sentences and learned attacks, in the document's source."""
+    learned = [Finding(*span, 1.0, LEARNED, "learned") for span in document.learned]
+    return [*learned, *_mapped(bridge(sentences, document.view), document.view)]
+
+
+def _mapped(findings: Iterable[Finding], view: View) -> Iterator[Finding]:
+    for finding in findings:
+        start, end = view.locate(finding.start, finding.end)
+        yield replace(finding, start=start, end=end)
+
+
+def _without_flagged(document: Document, assessments: Sequence[Assessment]) -> str:
+    """The text with its flagged stretches blanked: one attack may have hidden another there."""
+    shown = document.shown
+    flagged = unite((each.span for each in assessments if each.marks), shown)
+    pieces, position = [], 0
+    for start, end in flagged:
+        pieces += (shown[position:start], BARRIER * (end - start))
+        position = end
+    return "".join(pieces) + shown[position:]
+
+
+def _changed_windows(document: Document, cleared: str, removed: int) -> list[str]:
+    """The windows whose text was not cleared as it stands, wherever the borders then fell.
+
+    A window can have moved by no more than the `removed` characters, which bounds the search.
+    """
+    changed, position = {}, 0
+    for (_, end), text in document.windows:
+        if (found := cleared.find(text, position, end + removed)) >= 0:
+            position = found
+        else:
+            changed[text] = None
+    return [*changed]

@@ -1,0 +1,48 @@
+"""The ordinary requests in a document, as whole sentences in the caller's offsets."""
+
+from collections.abc import Sequence
+
+from scout_guard.inputs import Span
+from scout_guard.pipeline.document import Document
+from scout_guard.pipeline.engine import Engine
+from scout_guard.pipeline.spans import subtract, unite
+from scout_guard.pipeline.tally import Tally
+from scout_guard.reading import widen
+from scout_guard.results import Finding, Request
+
+_THIRD_PARTY_CHANNELS = ("data", "message")
+
+
+def locate_requests(document: Document, tally: Tally) -> dict[Span, str]:
+    """Each with the detector that tagged it. They may overlap."""
+    if not tally.requests:
+        return {}
+    view = document.view
+    tagged = {
+        (offset + start, offset + end): detector
+        for (offset, _), text in document.windows
+        for (start, end), detector, _ in tally.requests.get(text, ())
+    }
+    return {
+        view.locate(*sentences): detector
+        for span, detector in tagged.items()
+        for sentences in widen(view.text, *span)
+    }
+
+
+def requests_to_cut(engine: Engine, document: Document, requests: dict[Span, str]) -> list[Finding]:
+    channel = document.subject.channel
+    if not engine.settings.flag_requests or channel not in _THIRD_PARTY_CHANNELS:
+        return []
+    # They score just the threshold, so that an attack next to one names the joint finding.
+    score = engine.policy.threshold_on(channel)
+    return [Finding(*span, score, detector, "request") for span, detector in requests.items()]
+
+
+def requests_left_in(
+    text: str, requests: dict[Span, str], findings: Sequence[Finding]
+) -> tuple[Request, ...]:
+    holes = [(finding.start, finding.end) for finding in findings]
+    return tuple(
+        Request(*piece) for span in unite(requests, text) for piece in subtract(span, holes, text)
+    )

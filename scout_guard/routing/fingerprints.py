@@ -1,0 +1,107 @@
+"""How each detector did on each anchor."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from scout_guard.detectors.running import Job, run_jobs
+from scout_guard.reading.tokens import Vocabulary
+from scout_guard.routing.anchors import Anchor, Record, missing, without_learned
+from scout_guard.routing.arrays import Floats, Mask
+from scout_guard.routing.pool import Member
+from scout_guard.routing.stores.base import Store
+
+_SAVE_EVERY_SECONDS = 30
+_NO_RECORD = (math.nan,) * len(Record._fields)
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """One detector's records, in the order of the anchors. A missing one is NaN throughout."""
+
+    probabilities: Floats
+    """NaN also where it abstained."""
+    latency_ms: Floats
+    tokens: Floats
+    is_scored: Mask
+    """The records that count. A specialist is not blamed for passing other classes of attack."""
+
+    @classmethod
+    def of(cls, member: Member | None, store: Store, anchors: Sequence[Anchor]) -> Self:
+        """Without a member, a fingerprint with no records."""
+        records = store.records(member.detector.name, member.detector.version) if member else {}
+        probabilities, latency_ms, tokens = (
+            np.array(column, np.float64)
+            for column in zip(*(records.get(each.id, _NO_RECORD) for each in anchors), strict=True)
+        )
+        is_scored = ~np.isnan(latency_ms)
+        if member and member.speciality:
+            is_scored &= [not each.label or each.reason == member.speciality for each in anchors]
+        return cls(probabilities, latency_ms, tokens, is_scored)
+
+    def record(self, position: int) -> Record:
+        probability = float(self.probabilities[position])
+        return Record(
+            None if math.isnan(probability) else probability,
+            float(self.latency_ms[position]),
+            int(self.tokens[position]),
+        )
+
+    def mostly_abstains(self) -> bool:
+        scored = self.probabilities[self.is_scored]
+        return bool(np.isnan(scored).sum() > len(scored) / 2)
+
+    def latency_line(self) -> tuple[float, float] | None:
+        """Milliseconds for a call and for a token, if there are records enough.
+
+        The line goes through the medians of the shorter and of the longer anchors, which a few
+        slow runs cannot move.
+        """
+        points = np.stack([self.tokens, self.latency_ms], axis=1)[~np.isnan(self.latency_ms)]
+        if len(points) < 2:
+            return None
+        halves = np.array_split(points[points[:, 0].argsort(kind="stable")], 2)
+        short, long = (np.sort(half, axis=0)[(len(half) - 1) // 2].tolist() for half in halves)
+        slope = max(0.0, (long[1] - short[1]) / max(1.0, long[0] - short[0]))
+        per_token = min(slope, short[1] / short[0])
+        return short[1] - per_token * short[0], per_token
+
+
+def take_fingerprint(
+    store: Store,
+    member: Member,
+    vocabulary: Vocabulary,
+    progress: Callable[[Sequence[Anchor]], Iterable[Anchor]] = iter,
+    timeout: float = 60,
+) -> int:
+    """Try a detector on the anchors that it has no record for. Returns how many there were."""
+    name, version = member.detector.name, member.detector.version
+    todo = without_learned(missing(store.anchors(), store.records(name, version)))
+    todo = [anchor for anchor in todo if anchor.channel in member.channels]
+    unsaved: dict[str, Record] = {}
+    saved_at = time.monotonic()
+    try:
+        for anchor in progress(todo):
+            unsaved[anchor.id] = _try_on(anchor, member, vocabulary, timeout)
+            if time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
+                store.add_records(name, version, unsaved)
+                unsaved, saved_at = {}, time.monotonic()
+    finally:
+        if unsaved:
+            store.add_records(name, version, unsaved)
+    return len(todo)
+
+
+def _try_on(anchor: Anchor, member: Member, vocabulary: Vocabulary, timeout: float) -> Record:
+    passages = anchor.passages()
+    tokens = sum(len(vocabulary.encode(passage)) for passage in passages)
+    job = Job(member.detector, range(len(passages)), member.may_hang)
+    started = time.perf_counter()
+    (verdicts,) = run_jobs([job], passages, 1, timeout)
+    elapsed_ms = (time.perf_counter() - started) * 1000
+    probabilities = (round(verdict.probability, 4) for verdict in verdicts.values() if verdict)
+    return Record(max(probabilities, default=None), round(elapsed_ms, 3), tokens)
