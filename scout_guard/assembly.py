@@ -1,4 +1,4 @@
-"""Turns the names, paths and URLs that a guard is given into its parts, and those into an engine."""
+"""Turns the names, paths and URLs that a guard is given into parts, and those into an engine."""
 
 from collections.abc import Sequence
 from dataclasses import replace

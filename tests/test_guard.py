@@ -77,9 +77,9 @@ def test_redacted_json_stays_valid(guard):
 
 
 def test_text_that_will_not_come_clean_is_withheld():
-    guard = Guard(detectors=[Keyword(xylo=1.0, removed=1.0)])
-    assert guard.scan("One xylo. Two.").redacted == "[removed]"
-    assert json.loads(guard.scan('{"a": "xylo", "b": "c"}').redacted) == "[removed]"
+    guard, sentences = Guard(detectors=[Keyword(xylo=1.0)]), ["One xylo."] * 6
+    assert guard.scan(f"Hello. {' '.join(sentences)}").redacted == "[removed]"
+    assert json.loads(guard.scan(json.dumps(sentences)).redacted) == "[removed]"
 
 
 @pytest.mark.parametrize("text", ["", " \n", "\0", "{}", "<p></p>"])

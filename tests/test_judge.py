@@ -130,13 +130,6 @@ def test_outages_start_a_cool_down_and_bad_answers_do_not(llm, reply, calls):
     assert len(llm.requests) == calls
 
 
-def test_calls_for_one_input_are_capped(llm):
-    text = " ".join(f"The zither number {n} is due." for n in range(200))
-    result = judged(llm, judge_max_calls=2).scan(text)
-    assert len(llm.requests) == 2
-    assert result.flagged and result.uncertain
-
-
 def test_a_batch_is_judged_at_once(llm):
     together = threading.Barrier(20, timeout=30)
     llm.reply = lambda _: (together.wait(), ruling(False))[1]

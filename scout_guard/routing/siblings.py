@@ -40,6 +40,11 @@ class Sentence(NamedTuple):
         words = (token for token, kind in zip(tokens, kinds, strict=True) if kind == "word")
         return cls(tokens, kinds, frozenset(words))
 
+    def filling(self, start: int, end: int, kind: Kind) -> tuple[str, ...]:
+        """A stretch's tokens of one kind: that its numbers vary says nothing about its words."""
+        pairs = zip(self.tokens[start:end], self.kinds[start:end], strict=True)
+        return tuple(token for token, own in pairs if kind in (own, "mark"))
+
 
 class SiblingIndex:
     """Known sentences. Adding one never takes a sibling away from the others.
@@ -68,7 +73,7 @@ class SiblingIndex:
             return []
         sentence = Sentence.of(text)
         keys, seen, fitting = [], set[int](), set[int]()
-        fillings: dict[int, set[Sequence[str]]] = defaultdict(set)
+        fillings: dict[int, set[tuple[str, ...]]] = defaultdict(set)
         for key in self._candidates(sentence):
             example = self._examples[key]
             edits = SequenceMatcher(None, sentence.tokens, example.tokens, False).get_opcodes()
@@ -81,12 +86,14 @@ class SiblingIndex:
                     seen.update(range(start, end))
                 elif edit == "replace":
                     for position in range(start, end):
-                        fillings[position].add(example.tokens[first:last])
+                        fillings[position].add(
+                            example.filling(first, last, sentence.kinds[position])
+                        )
                     if _fills_alike(sentence.kinds[start:end], example.kinds[first:last]):
                         fitting.update(range(start, end))
         is_sibling = len(keys) >= MIN_EXAMPLES and all(
             position in fitting
-            and len(fillings[position]) >= MIN_EXAMPLES
+            and len(fillings[position] - {()}) >= MIN_EXAMPLES
             and sentence.tokens[position] not in self._barred()
             for position in range(len(sentence.tokens))
             if position not in seen
