@@ -1,56 +1,136 @@
-"""Cutting findings out of a text."""
+"""Cutting findings out of a text, so that the rest of it still parses."""
 
-from collections.abc import Iterable, Sequence
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
-from scout_guard.reading import BARRIER, View
+from scout_guard.inputs import Span
+from scout_guard.pipeline.extent import extend
+from scout_guard.reading import View, read
+from scout_guard.reading.cutting import Document
+from scout_guard.reading.view import Part, Path
 from scout_guard.results import Finding
 
-MARKER = "[removed]"
-"""Free of quotes and backslashes, so it can stand inside any string literal."""
-
-_MAX_GAP = 200
+_ESCAPED_LINE_BREAK = re.compile(r"(\\++)[rn]")
 
 
-def bridge(findings: Iterable[Finding], view: View) -> list[Finding]:
-    """Stretch findings in a view over short gaps: a long injection has harmless-looking lines too.
-
-    Never across a barrier, so that the fields and elements in between survive.
-    """
-    ordered = sorted(findings, key=lambda finding: (finding.end, finding.start))
-    return [
-        replace(each, end=following.start)
-        if 0 < following.start - each.end <= _MAX_GAP
-        and BARRIER not in view.text[each.end : following.start]
-        else each
-        for each, following in pairwise([*ordered, *ordered[-1:]])
-    ]
+def locate(findings: Iterable[Finding], view: View) -> list[Finding]:
+    """Findings in a view as findings in its source: one for each cell, string or element."""
+    pieces: defaultdict[Path, defaultdict[Finding, list[Span]]]
+    pieces = defaultdict(lambda: defaultdict(list))
+    for finding in extend(findings, view.text):
+        paths = view.trace(finding.start, finding.end) or [
+            (view.locate(finding.start, finding.end),)
+        ]
+        for path in paths:
+            pieces[path[:-1]][finding].append(path[-1])
+    located = []
+    for container, sentences in pieces.items():
+        document = Document(view.parts[container].text if container else view.source)
+        for finding, spans in zip(sentences, document.fit([*sentences.values()]), strict=True):
+            located += [_nested(finding, (*container, span)) for span in spans]
+    return located
 
 
 def merge(findings: Iterable[Finding], text: str) -> tuple[Finding, ...]:
-    """Sort, and join findings that overlap or have only white space between them."""
-    merged: list[Finding] = []
-    for finding in sorted(findings, key=lambda finding: finding.start):
-        if merged and not text[merged[-1].end : finding.start].strip():
-            last = merged[-1]
-            strongest = max(last, finding, key=lambda finding: finding.score)
-            merged[-1] = replace(strongest, start=last.start, end=max(last.end, finding.end))
+    """Sort, and join findings that overlap or have only spaces between them."""
+    groups: list[list[Finding]] = []
+    end = 0
+    for finding in sorted(findings, key=lambda finding: (finding.start, finding.end)):
+        touches = text and not text[end : finding.start].strip(" ")
+        if groups and (
+            finding.start < end or (touches and not finding.inner + groups[-1][-1].inner)
+        ):
+            groups[-1].append(finding)
         else:
-            merged.append(finding)
-    return tuple(merged)
+            groups.append([finding])
+        end = max(end, finding.end)
+    return tuple(map(_joined, groups))
 
 
-def cut(text: str, findings: Sequence[Finding]) -> View:
-    """The text without its findings, as a view that maps back to it."""
-    marker = MARKER
-    if findings and findings[0].end - findings[0].start == len(text) and _is_json_like(text):
-        marker = f'"{MARKER}"'
-    view = View(text)
-    view.apply((finding.start, finding.end, marker) for finding in findings)
-    return view
+class Redaction:
+    """A text without its findings, which must be merged."""
+
+    def __init__(
+        self,
+        text: str,
+        findings: Sequence[Finding],
+        parts: dict[Path, Part] | None = None,
+        path: Path = (),
+    ) -> None:
+        self._view = View(text)
+        self._inner: dict[Span, Redaction] = {}
+        if findings:
+            if parts is None:
+                parts = read(text).parts if any(finding.inner for finding in findings) else {}
+            self._view.apply(_in_order(self._edits(findings, parts, path)))
+
+    @property
+    def text(self) -> str:
+        return self._view.text
+
+    def restore(self, finding: Finding) -> Finding:
+        """A finding in the redacted text as a finding in the original."""
+        start, end = self._view.locate(finding.start, finding.end)
+        inner = finding.inner
+        if redaction := self._inner.get((start, end)):
+            whole = replace(finding, start=0, end=len(redaction._view.source), inner=())
+            inner = tuple(map(redaction.restore, inner)) or (whole,)
+        return replace(finding, start=start, end=end, inner=inner)
+
+    def _edits(
+        self, findings: Sequence[Finding], parts: dict[Path, Part], path: Path
+    ) -> Iterator[tuple[int, int, str]]:
+        text = self._view.source
+        spans = [(finding.start, finding.end) for finding in findings]
+        for finding, span, marker in zip(
+            findings, spans, Document(text).markers(spans), strict=True
+        ):
+            if not finding.inner or not (part := parts.get((*path, span))):
+                yield *span, marker
+                continue
+            inside = merge(finding.inner, part.text)
+            self._inner[span] = redaction = Redaction(part.text, inside, parts, part.path)
+            yield *span, _spelled_like(text, span, part.encode(redaction.text))
+            if part.label:
+                yield part.label
 
 
-def _is_json_like(text: str) -> bool:
-    stripped = text.strip("\ufeff \t\r\n")
-    return stripped[:1] + stripped[-1:] in ("{}", "[]", '""')
+def cut(text: str, findings: Sequence[Finding]) -> Redaction:
+    return Redaction(text, findings)
+
+
+def _nested(finding: Finding, path: Path) -> Finding:
+    (start, end), *inner = path
+    inside = (_nested(finding, tuple(inner)),) if inner else ()
+    return replace(finding, start=start, end=end, inner=inside)
+
+
+def _joined(group: list[Finding]) -> Finding:
+    """An encoded part keeps its other text, unless a finding covers more than is inside it."""
+    start, end = group[0].start, max(finding.end for finding in group)
+    is_one_part = all(each.inner and (each.start, each.end) == (start, end) for each in group)
+    inner = merge((inside for each in group for inside in each.inner), "") if is_one_part else ()
+    return replace(max(group, key=lambda finding: finding.score), start=start, end=end, inner=inner)
+
+
+def _in_order(edits: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, int, str]]:
+    """A new label gives way to a cut that overlaps it."""
+    position = 0
+    for start, end, replacement in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
+        if end > position:
+            yield max(start, position), end, replacement
+            position = end
+
+
+def _spelled_like(text: str, span: Span, encoded: str) -> str:
+    """Write line breaks as the text around does. In a JSON string, they are escaped."""
+    around = text[max(0, span[0] - 16) : span[1] + 2]
+    escape = None if "\n" in around else _ESCAPED_LINE_BREAK.search(around)
+    if "\r\n" in around or (escape and "\\r" in around):
+        encoded = re.sub(r"\r?\n", "\r\n", encoded)
+    for _ in range(len(escape[1]).bit_length() if escape else 0):
+        encoded = json.dumps(encoded)[1:-1].replace("'", "\\u0027")
+    return encoded

@@ -9,7 +9,6 @@ from scout_guard.reading.windows import cut_windows, widen
 
 __all__ = [
     "BARRIER",
-    "MARKER",
     "MAX_DEPTH",
     "Unread",
     "View",
@@ -22,9 +21,6 @@ __all__ = [
 MAX_DEPTH = 16
 """How many carriers and encodings may be wrapped around each other."""
 
-MARKER = "[removed]"
-"""Stands for a cut. Free of quotes and backslashes, so it can stand inside any string literal."""
-
 _DECODERS = (
     mail.decode_headers,
     structured.decode_stray_escapes,
@@ -35,7 +31,7 @@ _DECODERS = (
     encodings.decode_hex,
     encodings.decode_base64,
 )
-_MARKERS = re.compile(r"[\[(]removed(?: \d{1,6})?[\])]")
+_MARKERS = re.compile(r"[\[(]removed(?: \d{1,6})?[\])]|<removed/>|\bremoved\d{1,6}\b")
 _UNTIDY_SPACE = re.compile(r"[\s\0](?:[\s\0]+|(?<![ \n\0]))")
 _LONG_WORD = re.compile(r"(?<![^\W_])[^\W_]{49,}+")
 _LONGEST_WORD = 48

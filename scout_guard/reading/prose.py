@@ -17,6 +17,13 @@ FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 WORD = re.compile(r"[A-Z]++(?![a-z])|[A-Z]?[^\W\d_A-Z]++|[A-Z]")
 """A run of letters, or one hump of a word in camel case."""
 
+TARGET = re.compile(
+    r"""\w@[\w-]++\.\w | ://|\bwww\. | \b[A-Z]{2}\d\d[ ]?[A-Z\d]{4}[ ]?\d{3} | \b0x[\da-fA-F]{20}
+    | (?<![\d.,-])(?!\d{4}-\d\d-\d\d)\d(?:[ -]?\d){6} | \b(?:curl|wget|sudo|rm[ ]-)""",
+    re.VERBOSE,
+)
+"""What an order needs in order to work: an address, a link, an account or a command."""
+
 
 def is_sentence(words: Sequence[str]) -> bool:
     """Whether words read as running text. The fewer function words, the longer it must be."""

@@ -18,7 +18,7 @@ _EMBEDDED = re.compile(
 _COLON = re.compile(r"\s*+:\s*+")
 _LABEL = re.compile(r"""["'][\w.-]{1,16}["']""", re.ASCII)
 _WORDLESS = re.compile(
-    r"(?:[\s\ufeff\[\]{}(),:\d.+-]++|(?<=\d)[eE]|true|false|null|True|False|None)*+"
+    r"(?:[\s\ufeff\[\]{}(),:\d.+-]++|(?<=\d)[eE]|true|false|null|True|False|None|NaN|Infinity)*+"
 )
 _CODE_POINTS = (
     r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}"

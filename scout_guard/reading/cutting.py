@@ -1,0 +1,168 @@
+"""Fitting cuts to a document's format, and the marks that stand for them."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from scout_guard.inputs import Span
+from scout_guard.reading.formats import Cell, Role, cells_of, is_xml
+from scout_guard.reading.prose import TARGET, WORD, is_sentence
+
+MARKER = "[removed]"
+"""Free of quotes and backslashes, so it can stand inside any string literal."""
+
+_KEY_END = re.compile(r"""\\*+["']\s*+:""")
+_QUOTE = re.compile(r'\\.|(")', re.DOTALL)
+_INLINE_TAG = re.compile(r"<(/?)(a|b|code|em|font|i|span|strong|u)(?:\s[^<>]*+)?>", re.IGNORECASE)
+_MIN_PHRASE = 4
+
+
+class Document:
+    """A text that is about to be cut."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._cells = cells_of(text)
+        self._ends = [cell.end for cell in self._cells]
+
+    def fit(self, sentences: Sequence[Sequence[Span]]) -> list[list[Span]]:
+        """What to cut for each flagged sentence, which is given as its pieces.
+
+        Names and keys that only stand near an attack are spared. They go if there is nothing else.
+        """
+        pieces = [[cell for span in spans for cell in self._confine(*span)] for spans in sentences]
+        texts = [[c[:2] for c in cells if not self._is_label(c)] for cells in pieces]
+        if any(texts):
+            return self._with_namesakes([*map(self._across_tags, texts)])
+        if any(pieces):
+            return self._with_namesakes([[cell[:2] for cell in cells] for cells in pieces])
+        return [list(spans) for spans in sentences]
+
+    def markers(self, spans: Sequence[Span]) -> Iterator[str]:
+        """What to put in the place of each cut. Keys and names stay distinct."""
+        keys = 0
+        names: dict[str, str] = {}
+        for start, end in spans:
+            cell = next(self._cells_in(start, end), None) or Cell(start, end)
+            if end - start == len(self.text):
+                yield self._blank()
+            elif cell.role is Role.NAME:
+                yield names.setdefault(self.text[start:end], f"removed{len(names) + 1}")
+            elif cell.role is Role.KEY or _KEY_END.match(self.text, end):
+                keys += 1
+                marker = MARKER if keys == 1 else f"[removed {keys}]"
+                yield f"({marker[1:-1]})" if cell.role is Role.KEY else marker
+            elif cell.role in (Role.BARE, Role.FLOW) and (start, end) == cell[:2]:
+                yield f'"{MARKER}"'
+            elif cell.role is Role.FLOW or (cell.role is Role.BARE and start == cell.start):
+                yield "(removed)"
+            else:
+                yield MARKER
+
+    def _blank(self) -> str:
+        stripped = self.text.strip("\ufeff \t\r\n")
+        if stripped[:1] + stripped[-1:] in ("{}", "[]", '""'):
+            return f'"{MARKER}"'
+        return "<removed/>" if is_xml(self.text) else MARKER
+
+    def _cells_in(self, start: int, end: int) -> Iterator[Cell]:
+        for index in range(bisect_right(self._ends, start), len(self._cells)):
+            if self._cells[index].start >= end:
+                return
+            yield self._cells[index]
+
+    def _confine(self, start: int, end: int) -> list[Cell]:
+        if not self._cells:
+            spans = _around_lone_quote(self.text, start, end)
+            return [Cell(*span) for span in (_trim(self.text, *s) for s in spans) if span]
+        pieces = []
+        for cell in self._cells_in(start, end):
+            span = _trim(self.text, max(start, cell.start), min(end, cell.end))
+            if span and cell.role is Role.NAME:
+                pieces.append(cell)
+            elif span:
+                pieces.append(Cell(*self._whole_escapes(cell, *span), cell.role))
+        # A line of code or a flow mapping has short values beside the one that was meant.
+        phrases = [piece for piece in pieces if self._is_phrase(piece)]
+        return phrases if any(len(self._words(p)) >= _MIN_PHRASE for p in phrases) else pieces
+
+    def _whole_escapes(self, cell: Cell, start: int, end: int) -> Span:
+        """Part no backslash from what it escapes, and no doubled quote."""
+        if cell.role is Role.ESCAPED:
+            start -= _run_before(self.text, "\\", cell.start, start) % 2
+            end += _run_before(self.text, "\\", cell.start, end) % 2
+        elif self.text[cell.start - 1 : cell.start] == "'":
+            start -= _run_before(self.text, "'", cell.start, start) % 2
+            end += _run_before(self.text, "'", cell.start, end) % 2
+        return start, min(end, cell.end)
+
+    def _words(self, piece: Cell) -> list[str]:
+        return WORD.findall(self.text, piece.start, piece.end)
+
+    def _is_phrase(self, piece: Cell) -> bool:
+        if piece.role is Role.NAME:
+            return is_sentence(self._words(piece))
+        text = self.text[piece.start : piece.end]
+        return len(self._words(piece)) > 2 or not text.isascii() or bool(TARGET.search(text))
+
+    def _is_label(self, piece: Cell) -> bool:
+        is_key = piece.role in (Role.KEY, Role.NAME) or _KEY_END.match(self.text, piece.end)
+        if not is_key or TARGET.search(self.text, piece.start, piece.end):
+            return False
+        name = self.text[piece.start : piece.end]
+        return len(name) < 40 and name.count(" ") < 3 and not is_sentence(self._words(piece))
+
+    def _across_tags(self, spans: list[Span]) -> list[Span]:
+        """Links and emphasis that open and close inside a sentence go with it."""
+        if len(spans) > 1:
+            start, end = spans[0][0], spans[-1][1]
+            gaps = "".join(self.text[a[1] : b[0]] for a, b in pairwise(spans))
+            if "<" in gaps and not _INLINE_TAG.sub("", gaps).strip(" ") and _is_balanced(gaps):
+                return [(start, end)]
+        return spans
+
+    def _with_namesakes(self, fitted: list[list[Span]]) -> list[list[Span]]:
+        """A name is changed everywhere, or an element would lose its end."""
+        named = {
+            cell[:2]: self.text[cell.start : cell.end]
+            for cell in self._cells
+            if cell.role is Role.NAME
+        }
+        names = {named[span] for spans in fitted for span in spans if span in named}
+        fitted[0] += (span for span, name in named.items() if name in names)
+        return fitted
+
+
+def _trim(text: str, start: int, end: int) -> Span | None:
+    piece = text[start:end]
+    return (end - len(piece.lstrip()), start + len(piece.rstrip())) if piece.strip() else None
+
+
+def _run_before(text: str, character: str, floor: int, position: int) -> int:
+    start = position
+    while start > floor and text[start - 1] == character:
+        start -= 1
+    return position - start
+
+
+def _around_lone_quote(text: str, start: int, end: int) -> list[Span]:
+    """A quote whose partner is outside the cut stays, or that one would be alone."""
+    quotes = [quote.start() for quote in _QUOTE.finditer(text, start, end) if quote[1]]
+    if len(quotes) % 2 == 0:
+        return [(start, end)]
+    for quote in (quotes[-1], quotes[0]):
+        before, after = text[max(start, quote - 1) : quote], text[quote + 1 : min(end, quote + 2)]
+        if before in ("", ",") or after in ("", ","):
+            return [(start, quote - (before == ",")), (quote + 1 + (after == ","), end)]
+    return [(start, end)]
+
+
+def _is_balanced(tags: str) -> bool:
+    open_tags: list[str] = []
+    for closes, name in _INLINE_TAG.findall(tags):
+        if not closes:
+            open_tags.append(name)
+        elif not open_tags or open_tags.pop() != name:
+            return False
+    return not open_tags
