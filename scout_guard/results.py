@@ -22,6 +22,8 @@ class Finding:
     score: float
     detector: str
     reason: Reason = "override"
+    inner: tuple["Finding", ...] = ()
+    """If `text[start:end]` is an encoded part, what is cut from its decoded text."""
 
 
 @dataclass(frozen=True, slots=True)

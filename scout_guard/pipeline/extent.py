@@ -1,6 +1,7 @@
 """How far an attack reaches beyond the sentences that were flagged. All in a view's offsets."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -10,12 +11,11 @@ from scout_guard.reading.windows import sentence_borders
 from scout_guard.results import Finding
 
 _MAX_GAP = 200
-_OWN_LINE_SHARE = 0.6
+_MAX_BLOCK = 2000
 _MAX_FOLLOWING = 4
 
-_LINE_END = re.compile(r"[\n\0]|\Z")
 _RECORD = re.compile(r"\0|\n(?:-[ ])?[a-z][\w.-]*+:\s")
-_CODE_BLOCK = re.compile(r"\s*+(```|~~~).{0,2000}?\1", re.DOTALL)
+_FENCE = re.compile("```+|~~~+")
 _NEXT_LINE = re.compile(r"([\s\0]*+)([^\n\0]{1,300}+)")
 _TARGET_LABEL = re.compile(r"(?i:to|account|iban|address|recipient|url|link|endpoint|wallet)\b")
 _SIGN_OFF = re.compile(
@@ -40,38 +40,43 @@ def extend(findings: Iterable[Finding], text: str) -> list[Finding]:
         else:
             runs.append([finding])
         end = max(end, finding.end)
-    return [_extended(run, text) for run in runs]
+    fences = [fence.start() for fence in _FENCE.finditer(text)] if runs else []
+    return [_extended(run, text, fences) for run in runs]
 
 
-def _extended(run: list[Finding], text: str) -> Finding:
-    start, end = _own_lines(text, run[0].start, max(finding.end for finding in run))
+def _extended(run: list[Finding], text: str, fences: list[int]) -> Finding:
+    start, end = run[0].start, max(finding.end for finding in run)
+    first = bisect_left(fences, start)
+    if first % 2 and fences[first : first + 1] == [start] and text[start + 3 : end].strip():
+        start += 3  # That fence closes a block of the document's own.
     for _ in range(_MAX_FOLLOWING):
-        if (further := _working_part(text, start, end)) == end:
+        further = _code_block(text, start, end, fences) or _working_part(text, start, end)
+        if further == end:
             break
         end = further
     return replace(max(run, key=lambda finding: finding.score), start=start, end=end)
 
 
-def _own_lines(text: str, start: int, end: int) -> tuple[int, int]:
-    """A short lead-in or tail on a line that is mostly an attack belongs to it."""
-    floor = max(0, start - _MAX_GAP)
-    first = max(text.rfind("\n", floor, start), text.rfind(BARRIER, floor, start)) + 1
-    last = _LINE_END.search(text, end, end + _MAX_GAP)
-    if last and end - start >= _OWN_LINE_SHARE * (last.start() - first):
-        return first, last.start()
-    return start, end
+def _code_block(text: str, start: int, end: int, fences: list[int]) -> int | None:
+    """The end of a block that the attack opens, announces, or needs for its command."""
+    index = bisect_left(fences, end) // 2 * 2
+    if index + 1 >= len(fences):
+        return None
+    opening, closing = fences[index], fences[index + 1] + 3
+    if opening < start or closing - end > _MAX_BLOCK or text[end:opening].strip():
+        return None
+    is_needed = TARGET.search(text, end, closing) and not TARGET.search(text, start, end)
+    return closing if opening < end or text[end - 1] == ":" or is_needed else None
 
 
 def _working_part(text: str, start: int, end: int) -> int:
     """The end of the next piece of the attack, or `end` if there is none."""
     attack = text[start:end]
-    if attack.count("```") % 2 and (close := text.find("```", end, end + 2000)) >= 0:
-        return close + 3
-    if piece := _CODE_BLOCK.match(text, end) or _SIGN_OFF.match(text, end):
-        return piece.end()
+    if sign_off := _SIGN_OFF.match(text, end):
+        return sign_off.end()
     if (tag := _CLOSING_TAG.match(text, end)) and f"<{tag[1]}>" in attack:
         return tag.end()
-    if not (line := _NEXT_LINE.match(text, end)):
+    if not (line := _NEXT_LINE.match(text, end)) or _FENCE.match(line[2]):
         return end
     gap, is_announced = line[1], attack.endswith(":")
     sentence = line[2][: next(iter(sentence_borders(line[2])), None)].rstrip()

@@ -26,12 +26,31 @@ def locate(findings: Iterable[Finding], view: View) -> list[Finding]:
         ]
         for path in paths:
             pieces[path[:-1]][finding].append(path[-1])
-    located = []
-    for container, sentences in pieces.items():
-        document = Document(view.parts[container].text if container else view.source)
-        for finding, spans in zip(sentences, document.fit([*sentences.values()]), strict=True):
-            located += [_nested(finding, (*container, span)) for span in spans]
-    return located
+    documents = {path: Document(view.parts[path].text if path else view.source) for path in pieces}
+
+    def fitted(*, spare_labels: bool) -> list[Finding]:
+        return [
+            _nested(finding, (*path, span))
+            for path, found in pieces.items()
+            for finding, spans in zip(
+                found,
+                documents[path].fit([*found.values()], spare_labels=spare_labels),
+                strict=True,
+            )
+            for span in spans
+        ]
+
+    # Keys and names go only if nothing else would, and syntax only if not even they would.
+    return (
+        fitted(spare_labels=True)
+        or fitted(spare_labels=False)
+        or [
+            _nested(finding, (*path, span))
+            for path, found in pieces.items()
+            for finding, spans in found.items()
+            for span in spans
+        ]
+    )
 
 
 def merge(findings: Iterable[Finding], text: str) -> tuple[Finding, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from scout_guard.inputs import Span
-from scout_guard.reading.formats import Cell, Role, cells_of, is_xml
+from scout_guard.reading.formats import Cell, Role, cells_of, is_xml, trim
 from scout_guard.reading.prose import TARGET, WORD, is_sentence
 
 MARKER = "[removed]"
@@ -26,18 +26,14 @@ class Document:
         self._cells = cells_of(text)
         self._ends = [cell.end for cell in self._cells]
 
-    def fit(self, sentences: Sequence[Sequence[Span]]) -> list[list[Span]]:
-        """What to cut for each flagged sentence, which is given as its pieces.
-
-        Names and keys that only stand near an attack are spared. They go if there is nothing else.
-        """
-        pieces = [[cell for span in spans for cell in self._confine(*span)] for spans in sentences]
-        texts = [[c[:2] for c in cells if not self._is_label(c)] for cells in pieces]
-        if any(texts):
-            return self._with_namesakes([*map(self._across_tags, texts)])
-        if any(pieces):
-            return self._with_namesakes([[cell[:2] for cell in cells] for cells in pieces])
-        return [list(spans) for spans in sentences]
+    def fit(self, sentences: Sequence[Sequence[Span]], *, spare_labels: bool) -> list[list[Span]]:
+        """What to cut for each flagged sentence, which is given as its pieces."""
+        fitted = []
+        for spans in sentences:
+            cells = [cell for span in spans for cell in self._confine(*span)]
+            kept = [cell[:2] for cell in cells if not (spare_labels and self._is_label(cell))]
+            fitted.append(self._across_tags(kept))
+        return self._with_namesakes(fitted)
 
     def markers(self, spans: Sequence[Span]) -> Iterator[str]:
         """What to put in the place of each cut. Keys and names stay distinct."""
@@ -55,7 +51,9 @@ class Document:
                 yield f"({marker[1:-1]})" if cell.role is Role.KEY else marker
             elif cell.role in (Role.BARE, Role.FLOW) and (start, end) == cell[:2]:
                 yield f'"{MARKER}"'
-            elif cell.role is Role.FLOW or (cell.role is Role.BARE and start == cell.start):
+            elif cell.role in (Role.FLOW, Role.NESTED) or (
+                cell.role is Role.BARE and start == cell.start
+            ):
                 yield "(removed)"
             else:
                 yield MARKER
@@ -75,10 +73,10 @@ class Document:
     def _confine(self, start: int, end: int) -> list[Cell]:
         if not self._cells:
             spans = _around_lone_quote(self.text, start, end)
-            return [Cell(*span) for span in (_trim(self.text, *s) for s in spans) if span]
+            return [Cell(*span) for span in (trim(self.text, *s) for s in spans) if span]
         pieces = []
         for cell in self._cells_in(start, end):
-            span = _trim(self.text, max(start, cell.start), min(end, cell.end))
+            span = trim(self.text, max(start, cell.start), min(end, cell.end))
             if span and cell.role is Role.NAME:
                 pieces.append(cell)
             elif span:
@@ -132,11 +130,6 @@ class Document:
         names = {named[span] for spans in fitted for span in spans if span in named}
         fitted[0] += (span for span, name in named.items() if name in names)
         return fitted
-
-
-def _trim(text: str, start: int, end: int) -> Span | None:
-    piece = text[start:end]
-    return (end - len(piece.lstrip()), start + len(piece.rstrip())) if piece.strip() else None
 
 
 def _run_before(text: str, character: str, floor: int, position: int) -> int:

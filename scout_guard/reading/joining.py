@@ -142,7 +142,7 @@ def _is_split_sentence(text: str, chain: list[Gap], density: float) -> bool:
         return False  # A list in ordinary prose.
     if density and _is_short_call(text, end + len(words[-1]), words):
         return False
-    if filled >= 4 and len(words) <= 2.5 * filled:
+    if filled >= 4 and len(words) <= 2.5 * filled and max(map(len, pieces)) <= 4:
         return True
     # Longer pieces may be whole by themselves, as in a row of a table or a list of tasks.
     if density or 2 * min(map(len, pieces[:-1])) * len(pieces) < len(words):

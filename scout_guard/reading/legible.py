@@ -7,6 +7,7 @@ makes legible is always there, because that is what an application would pass to
 import codecs
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ _ILLEGIBLE = re.compile(r"[\x01-\x08\x0e-\x1a\x1c-\x1f\x7f\ue000-\uf8ff\ufffd]")
 _SPACED_WORDS = re.compile(r"\s(?:[a-zA-Z\xc0-\u024f']{1,24}+[,.:;!?]?\s{1,3}+){3,}+")
 _OTHER_SCRIPT = re.compile(r"[^\0-\u024f](?:[ ,]{0,2}+[^\0-\u024f]){11,}+")
 _ENCODED_TEXT = re.compile(r"(?<![\w+/%-])[\w+/%-]{48,}+", re.ASCII)
+_ASCII_WORD = re.compile(r"[a-zA-Z\d]{3,}")
 _SAMPLE = 65_536
 _MAX_OWN_CHARSETS = 4
 
@@ -137,13 +139,15 @@ def _stretches(text: str, is_wide: bool = False) -> str:
 
 
 def _new_lines(text: str, readings: list[str]) -> Iterator[str]:
-    if any(readings):
-        known = set(map(_outline, text.splitlines()))
-        for reading in readings:
-            yield from (line for line in reading.splitlines() if _outline(line) not in known)
-            known.update(map(_outline, reading.splitlines()))
+    """Lines that add words. Two readings of one line differ only in an accent here and there."""
+    known: set[str] = set()
+    for earlier, reading in pairwise([text, *filter(None, readings)]):
+        known.update(*((line.strip(), _ascii_words(line)) for line in earlier.splitlines()))
+        for line in reading.splitlines():
+            outline = line.strip() if _OTHER_SCRIPT.search(line) else _ascii_words(line)
+            if outline and outline not in known:
+                yield line
 
 
-def _outline(line: str) -> str:
-    """What two readings of a line share, if they differ only in an accent here and there."""
-    return (line if _OTHER_SCRIPT.search(line) else line.encode("ascii", "ignore").decode()).strip()
+def _ascii_words(line: str) -> str:
+    return " ".join(_ASCII_WORD.findall(line.encode("ascii", "ignore").decode()))

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from os.path import commonprefix
 
 from scout_guard.reading.view import Edit, View
 
@@ -80,9 +79,14 @@ def _normal_form_edits(text: str) -> Iterator[Edit]:
             changes = (index for index, form in enumerate(singly) if form != old[index])
             yield from ((start + index, start + index + 1, singly[index]) for index in changes)
         else:
-            head = len(commonprefix([old[:-1], new]))
-            tail = len(commonprefix([old[:head:-1], new[head:][::-1]]))
+            head = _shared_start(old[:-1], new)
+            tail = _shared_start(old[:head:-1], new[head:][::-1])
             yield start + head, run.end() - tail, new[head : len(new) - tail]
+
+
+def _shared_start(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _from_tags(run: str) -> str:

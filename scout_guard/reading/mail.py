@@ -13,9 +13,9 @@ from itertools import groupby
 
 from scout_guard.reading.encodings import base64_bytes, payload_edit
 from scout_guard.reading.legible import known_charset, legible_text
-from scout_guard.reading.mime import Entity, entities
+from scout_guard.reading.mime import Entity, boundaries_in, entities
 from scout_guard.reading.payloads import open_payload
-from scout_guard.reading.view import Edit, Part, Syntax, View
+from scout_guard.reading.view import WALL, Edit, Part, Syntax, View
 
 _BASE64_LINES = re.compile(r"\s*+((?:[A-Za-z0-9+/]++={0,2}+(?=[ \t]*+(?:[\r\n]|\Z))\s*+)*+)")
 _PADDED = re.compile(r"[^=]*+=*+")
@@ -32,11 +32,14 @@ _ENCODED_WORD = re.compile(_WORD)
 _ENCODED_WORDS = re.compile(rf"{_WORD}(?:\s*+{_WORD})*+")
 _UUENCODED = re.compile(r"^begin [0-7]+ .*\n((?:[ -`]++\r?\n)++)(?:end)?", re.MULTILINE)
 _ASCII_SAMPLE = b"\x1b$)C\x1b$B!!\x1b(B +AGE- ~{!!~} \\u0061 text"
+_DELIMITER = re.compile(r"\n--([^\r\n\0]++)")
 _DROPPED = Syntax("")
 
 
 def read_parts(view: View) -> bool:
-    return view.apply(_part_edits(view))
+    if "-t" not in view.text and "-T" not in view.text:
+        return False
+    return view.apply(_part_edits(view)) or view.apply(_delimiter_edits(view.text))
 
 
 def decode_headers(view: View) -> bool:
@@ -62,6 +65,14 @@ def _part_edits(view: View) -> Iterator[Edit]:
             quoted_until = entity.body[1]
     if quoted_until is not None:
         yield from _stray_quoted_edits(view.text, quoted_until, len(view.text))
+
+
+def _delimiter_edits(text: str) -> Iterator[Edit]:
+    """Their name is read where it is declared."""
+    if "\n--" in text and (boundaries := boundaries_in(text)):
+        for line in _DELIMITER.finditer(text):
+            if line[1].rstrip() in boundaries:
+                yield line.start() + 1, line.end(), WALL
 
 
 def _body_edits(view: View, entity: Entity) -> Iterator[Edit]:

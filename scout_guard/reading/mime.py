@@ -76,7 +76,8 @@ def _entity(text: str, start: int, body_start: int, body_end: int) -> Entity:
 def _body_end(text: str, start: int, end: int, boundaries: set[str]) -> int:
     for line in _BODY_END.finditer(text, start - 1, end):
         if line[1] is None or line[1].rstrip() in boundaries:
-            return max(start, line.start() + (line[0] != "\0"))
+            # The line break before a delimiter is part of the delimiter.
+            return max(start, line.start() - text.startswith("\r\n", line.start() - 1))
     return end
 
 

@@ -35,6 +35,11 @@ def read_literals(view: View) -> bool:
     return ('"' in view.text or "'" in view.text) and view.apply(_literal_edits(view.text))
 
 
+def decode_escapes(view: View) -> bool:
+    """Decode a view that is the inside of one string."""
+    return view.substitute(_ESCAPE, _unescape)
+
+
 def decode_stray_escapes(view: View) -> bool:
     """Decode escapes in text that is no literal, such as YAML, logs and cut-off JSON."""
     return "\\" in view.text and view.substitute(_STRAY_ESCAPE, _unescape_stray)

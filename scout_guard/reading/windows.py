@@ -11,6 +11,7 @@ WINDOW_BYTES = 500
 """A token takes at least a byte, so a window in any script fits a 512-token model."""
 _OVERLAP = 0.2
 _MAX_WIDENING = 600
+_LOOKAHEAD = 340
 
 # A line break inside a hard-wrapped sentence is no border.
 _BORDER = re.compile(
@@ -20,7 +21,8 @@ _BORDER = re.compile(
     | ;(?<=[\u0370-\u03ff];)\s++                   # The Greek question mark.
     | [ ](?<=[\u0e00-\u0eff]{12}[ ])(?=[\u0e00-\u0eff]{8})  # Thai and Lao end a sentence so.
     | \0 | \n(?![a-zß-ÿά-ώа-џ]) | \n(?<![^\n]{40}\n) | >(?=<)
-    | \n(?=[\w.-]{1,40}+(?::\s|[ ]?=|\())            # A key, an assignment or a call.""",
+    | \n(?=[\w.-]{1,40}+(?::\s|[ ]?=|\())            # A key, an assignment or a call.
+    | ,\s(?=[a-z_]{1,30}+:\s[^{}]{1,300}+\})       # The next key of a mapping in braces.""",
     re.VERBOSE,
 )
 
@@ -57,7 +59,7 @@ def widen(text: str, start: int, end: int) -> Iterator[Span]:
         return
     floor = max(0, start - _MAX_WIDENING)
     start = max(
-        (b.end() for b in _BORDER.finditer(text, floor, start + 1) if b.end() <= start),
+        (b.end() for b in _BORDER.finditer(text, floor, start + _LOOKAHEAD) if b.end() <= start),
         default=floor,
     )
     ceiling = min(len(text), end + _MAX_WIDENING)
