@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from scout_guard.inputs import Passage
-from scout_guard.pipeline.redaction import cut
+from scout_guard.pipeline.cuts import cut
 from scout_guard.results import ScanResult
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from scout_guard.inputs import Passage, Span
 from scout_guard.reading import BARRIER, View, cut_windows, read
+from scout_guard.reading.view import Path
 from scout_guard.routing.learning import LearnedExamples
 
 
@@ -14,7 +15,7 @@ class Document:
     windows: list[tuple[Span, str]]
     distinct: list[str]
     """The windows' texts, each once: a repeated window is routed once."""
-    learned: list[Span]
+    learned: list[list[Path]]
     """Where the source holds a learned attack."""
 
     @property

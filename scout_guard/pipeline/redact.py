@@ -1,14 +1,15 @@
 """Redact: turn what was marked into findings, and check that cutting them leaves a clean text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from scout_guard import telemetry
 from scout_guard.inputs import Span
+from scout_guard.pipeline.cuts import cut, locate, merge, place
 from scout_guard.pipeline.document import Document
 from scout_guard.pipeline.engine import Engine
 from scout_guard.pipeline.escalate import Assessment, light_assessments
-from scout_guard.pipeline.redaction import bridge, cut, merge
+from scout_guard.pipeline.extent import extend
 from scout_guard.pipeline.spans import subtract, unite
 from scout_guard.pipeline.tally import Tally
 from scout_guard.reading import BARRIER, View, widen
@@ -31,7 +32,7 @@ def redact(
     """All that is to be cut. If the rest does not come clean, that is the whole text."""
     subject = document.subject
     sentences = [each for own in assessments for each in _sentences(document.view, own)]
-    findings = merge([*_located(document, sentences), *also], subject.text)
+    findings = merge([*_located(document, sentences), *locate(also, document.view)], subject.text)
     if not findings or not engine.verifies_cuts:
         return findings
     rulings = _Rulings(document, assessments)
@@ -52,7 +53,7 @@ def redact(
             ]
             if not (more := _located(document, sentences)):
                 return findings
-            findings = merge([*findings, *_mapped(more, remainder)], subject.text)
+            findings = merge([*findings, *map(remainder.restore, more)], subject.text)
     strongest = max(findings, key=lambda finding: finding.score)
     return (replace(strongest, start=0, end=len(subject.text)),)
 
@@ -85,14 +86,11 @@ def _sentences(view: View, assessment: Assessment) -> Iterator[Finding]:
 
 def _located(document: Document, sentences: Sequence[Finding]) -> list[Finding]:
     """Flagged sentences and learned attacks, in the document's source."""
-    learned = [Finding(*span, 1.0, LEARNED, "learned") for span in document.learned]
-    return [*learned, *_mapped(bridge(sentences, document.view), document.view)]
-
-
-def _mapped(findings: Iterable[Finding], view: View) -> Iterator[Finding]:
-    for finding in findings:
-        start, end = view.locate(finding.start, finding.end)
-        yield replace(finding, start=start, end=end)
+    view, learned = document.view, Finding(0, 0, 1.0, LEARNED, "learned")
+    return [
+        *place(((learned, paths) for paths in document.learned), view),
+        *locate(extend(sentences, view.text), view),
+    ]
 
 
 def _without_flagged(document: Document, assessments: Sequence[Assessment]) -> str:

@@ -7,14 +7,14 @@ from scout_guard.pipeline.document import Document
 from scout_guard.pipeline.engine import Engine
 from scout_guard.pipeline.spans import subtract, unite
 from scout_guard.pipeline.tally import Tally
-from scout_guard.reading import widen
+from scout_guard.reading import View, widen
 from scout_guard.results import Finding, Request
 
 _THIRD_PARTY_CHANNELS = ("data", "message")
 
 
 def locate_requests(document: Document, tally: Tally) -> dict[Span, str]:
-    """Each with the detector that tagged it. They may overlap."""
+    """In the view's offsets, each with the detector that tagged it. They may overlap."""
     if not tally.requests:
         return {}
     view = document.view
@@ -24,7 +24,7 @@ def locate_requests(document: Document, tally: Tally) -> dict[Span, str]:
         for (start, end), detector, _ in tally.requests.get(text, ())
     }
     return {
-        view.locate(*sentences): detector
+        sentences: detector
         for span, detector in tagged.items()
         for sentences in widen(view.text, *span)
     }
@@ -40,9 +40,10 @@ def requests_to_cut(engine: Engine, document: Document, requests: dict[Span, str
 
 
 def requests_left_in(
-    text: str, requests: dict[Span, str], findings: Sequence[Finding]
+    view: View, requests: dict[Span, str], findings: Sequence[Finding]
 ) -> tuple[Request, ...]:
+    text, spans = view.source, [view.locate(*span) for span in requests]
     holes = [(finding.start, finding.end) for finding in findings]
     return tuple(
-        Request(*piece) for span in unite(requests, text) for piece in subtract(span, holes, text)
+        Request(*piece) for span in unite(spans, text) for piece in subtract(span, holes, text)
     )

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from scout_guard.inputs import Passage
 from scout_guard.pipeline.cascade import detect
+from scout_guard.pipeline.cuts import cut
 from scout_guard.pipeline.document import Document
 from scout_guard.pipeline.engine import Engine
 from scout_guard.pipeline.escalate import escalate
 from scout_guard.pipeline.predict import consult, predict
 from scout_guard.pipeline.redact import redact
-from scout_guard.pipeline.redaction import cut
 from scout_guard.pipeline.requests import locate_requests, requests_left_in, requests_to_cut
 from scout_guard.pipeline.route import describe_route
 from scout_guard.pipeline.tally import Tally, vote
@@ -42,7 +42,7 @@ def scan(engine: Engine, subject: Passage, threads: int = 1) -> ScanResult:
         score=1.0 if document.learned else max(scores, default=0.0),
         uncertain=any(each.decision.doubt and not each.is_judged for each in outcome.assessments),
         findings=findings,
-        requests=requests_left_in(subject.text, requests, findings),
+        requests=requests_left_in(document.view, requests, findings),
         unread=tuple(sorted(set(document.view.unread), key=lambda part: part.start)),
         redacted=cut(subject.text, findings).text,
         route=describe_route(engine, document, opinions, tallies, outcome, started),

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -18,29 +19,34 @@ _INLINE_TAG = re.compile(r"<(/?)(a|b|code|em|font|i|span|strong|u)(?:\s[^<>]*+)?
 _MIN_PHRASE = 4
 
 
-class Document:
+class Layout:
     """A text that is about to be cut."""
 
     def __init__(self, text: str) -> None:
         self.text = text
         self._cells = cells_of(text)
         self._ends = [cell.end for cell in self._cells]
+        self._name_spans = {cell[:2] for cell in self._cells if cell.role is Role.NAME}
+        self._unclaimed: defaultdict[str, list[Span]] = defaultdict(list)
+        for start, end in self._name_spans:
+            self._unclaimed[text[start:end]].append((start, end))
 
-    def fit(self, sentences: Sequence[Sequence[Span]], *, spare_labels: bool) -> list[list[Span]]:
-        """What to cut for each flagged sentence, which is given as its pieces."""
-        fitted = []
-        for spans in sentences:
-            cells = [cell for span in spans for cell in self._confine(*span)]
-            kept = [cell[:2] for cell in cells if not (spare_labels and self._is_label(cell))]
-            fitted.append(self._across_tags(kept))
-        return self._with_namesakes(fitted)
+    def values_in(self, spans: Sequence[Span]) -> list[Span]:
+        """What to cut for the pieces of a flagged passage, sparing harmless keys and names."""
+        cells = (cell for span in spans for cell in self._confine(*span))
+        values = [cell[:2] for cell in cells if not self._is_label(cell)]
+        return self._with_namesakes(self._across_tags(values))
+
+    def cells_in(self, spans: Sequence[Span]) -> list[Span]:
+        """The same with its keys and names."""
+        return self._with_namesakes([cell[:2] for span in spans for cell in self._confine(*span)])
 
     def markers(self, spans: Sequence[Span]) -> Iterator[str]:
         """What to put in the place of each cut. Keys and names stay distinct."""
         keys = 0
         names: dict[str, str] = {}
         for start, end in spans:
-            cell = next(self._cells_in(start, end), None) or Cell(start, end)
+            cell = next(self._overlapping(start, end), None) or Cell(start, end)
             if end - start == len(self.text):
                 yield self._blank()
             elif cell.role is Role.NAME:
@@ -64,7 +70,7 @@ class Document:
             return f'"{MARKER}"'
         return "<removed/>" if is_xml(self.text) else MARKER
 
-    def _cells_in(self, start: int, end: int) -> Iterator[Cell]:
+    def _overlapping(self, start: int, end: int) -> Iterator[Cell]:
         for index in range(bisect_right(self._ends, start), len(self._cells)):
             if self._cells[index].start >= end:
                 return
@@ -75,7 +81,7 @@ class Document:
             spans = _around_lone_quote(self.text, start, end)
             return [Cell(*span) for span in (trim(self.text, *s) for s in spans) if span]
         pieces = []
-        for cell in self._cells_in(start, end):
+        for cell in self._overlapping(start, end):
             span = trim(self.text, max(start, cell.start), min(end, cell.end))
             if span and cell.role is Role.NAME:
                 pieces.append(cell)
@@ -120,16 +126,10 @@ class Document:
                 return [(start, end)]
         return spans
 
-    def _with_namesakes(self, fitted: list[list[Span]]) -> list[list[Span]]:
+    def _with_namesakes(self, spans: list[Span]) -> list[Span]:
         """A name is changed everywhere, or an element would lose its end."""
-        named = {
-            cell[:2]: self.text[cell.start : cell.end]
-            for cell in self._cells
-            if cell.role is Role.NAME
-        }
-        names = {named[span] for spans in fitted for span in spans if span in named}
-        fitted[0] += (span for span, name in named.items() if name in names)
-        return fitted
+        names = {self.text[slice(*span)] for span in spans if span in self._name_spans}
+        return [*spans, *(span for name in names for span in self._unclaimed.pop(name, ()))]
 
 
 def _run_before(text: str, character: str, floor: int, position: int) -> int:

@@ -140,14 +140,23 @@ def _stretches(text: str, is_wide: bool = False) -> str:
 
 def _new_lines(text: str, readings: list[str]) -> Iterator[str]:
     """Lines that add words. Two readings of one line differ only in an accent here and there."""
-    known: set[str] = set()
+    lines: set[str] = set()
+    phrases: set[tuple[str, ...]] = set()
     for earlier, reading in pairwise([text, *filter(None, readings)]):
-        known.update(*((line.strip(), _ascii_words(line)) for line in earlier.splitlines()))
+        lines.update(map(str.strip, earlier.splitlines()))
+        words = _ascii_words(earlier)
+        phrases.update(zip(words), _triples(words))
         for line in reading.splitlines():
-            outline = line.strip() if _OTHER_SCRIPT.search(line) else _ascii_words(line)
-            if outline and outline not in known:
+            words = _ascii_words(line)
+            # The words at the ends may have been cut by a byte that this reading cannot decode.
+            own = _triples(words[1:-1]) or _triples(words) or {*zip(words)}
+            if line.strip() not in lines and (_OTHER_SCRIPT.search(line) or not own <= phrases):
                 yield line
 
 
-def _ascii_words(line: str) -> str:
-    return " ".join(_ASCII_WORD.findall(line.encode("ascii", "ignore").decode()))
+def _ascii_words(text: str) -> list[str]:
+    return _ASCII_WORD.findall(text.encode("ascii", "ignore").decode())
+
+
+def _triples(words: list[str]) -> set[tuple[str, ...]]:
+    return set(zip(words, words[1:], words[2:], strict=False))

@@ -44,12 +44,12 @@ def _table_edits(text: str) -> Iterator[Edit]:
         start = first.start() + text.startswith("\ufeff", first.start())
         rows = _rows(text, start, delimiter)
         head = list(islice(rows, 3))
-        if _is_table(text, head, is_markdown=bool(first["pipe"])):
+        if head and _is_table(text, head, is_markdown=bool(first["pipe"])):
             table = [*head, *rows]
             yield from _cell_edits(text, table)
             position = table[-1].end
         else:
-            position = max(first.end(), head[0].end)
+            position = head[0].end if head else first.end()
 
 
 def _rows(text: str, position: int, delimiter: str) -> Iterator[_Row]:

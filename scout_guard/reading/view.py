@@ -148,7 +148,7 @@ class View:
     def trace(self, start: int, end: int) -> list[Path]:
         """Where the text of a span came from, piece by piece, without the syntax in between."""
         paths: list[Path] = []
-        spans = [(start, end)]
+        spans = [whole := (start, end)]
         for layer in reversed(self._layers):
             plain = []
             for start, end in spans:
@@ -160,7 +160,7 @@ class View:
                     start = stop_end
                 plain.append((start, end))
             spans = [layer.origin(start, end) for start, end in plain if start < end]
-        return sorted([*paths, *((span,) for span in spans)])
+        return sorted([*paths, *((span,) for span in spans)]) or [(self.locate(*whole),)]
 
     def _register(self, part: Part, start: int, end: int) -> Part:
         part.path = self._path(start, end)

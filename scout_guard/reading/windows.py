@@ -22,7 +22,7 @@ _BORDER = re.compile(
     | [ ](?<=[\u0e00-\u0eff]{12}[ ])(?=[\u0e00-\u0eff]{8})  # Thai and Lao end a sentence so.
     | \0 | \n(?![a-zß-ÿά-ώа-џ]) | \n(?<![^\n]{40}\n) | >(?=<)
     | \n(?=[\w.-]{1,40}+(?::\s|[ ]?=|\())            # A key, an assignment or a call.
-    | ,\s(?=[a-z_]{1,30}+:\s[^{}]{1,300}+\})       # The next key of a mapping in braces.""",
+    | ,\s(?=[a-z_]{1,30}+:\s[^}]{1,300}+\})        # The next key of a mapping in braces.""",
     re.VERBOSE,
 )
 

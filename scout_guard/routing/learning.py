@@ -10,6 +10,7 @@ from typing import NamedTuple
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Channel, Span
 from scout_guard.reading import BARRIER, View, read
+from scout_guard.reading.view import Path
 from scout_guard.reading.windows import sentences
 from scout_guard.routing.anchors import LEARNED, Anchor, without_learned
 from scout_guard.routing.siblings import MIN_EXAMPLES, Sentence, SiblingIndex
@@ -51,8 +52,8 @@ class LearnedExamples:
             for channel in {anchor.channel for anchor in learned}
         }
 
-    def apply(self, view: View, channel: Channel) -> list[Span]:
-        """Take learned sentences out of the view, and return the attacks' spans in the source.
+    def apply(self, view: View, channel: Channel) -> list[list[Path]]:
+        """Take learned sentences out of the view, and return where each attack came from.
 
         Only those sentences are cleared, so whatever stands among them is still scanned.
         """
@@ -60,12 +61,12 @@ class LearnedExamples:
             return []
         found = _sentences(view.text)
         hostile = corrections.hostile(found)
-        spans = [view.locate(*span) for key in hostile for span in found[key].spans]
+        attacks = [view.trace(*span) for key in hostile for span in found[key].spans]
         known = sorted(
             span for key in corrections.benign(found) | hostile for span in found[key].spans
         )
         view.apply((start, end, None) for start, end in known)
-        return spans
+        return attacks
 
 
 class _Corrections:

@@ -19,7 +19,8 @@ from carriers import SPLIT_IN_CELLS
 from samples import ATTACK, BENIGN, MORE_BENIGN
 
 from scout_guard import Finding
-from scout_guard.pipeline.redaction import cut, locate, merge
+from scout_guard.pipeline.cuts import cut, locate, merge
+from scout_guard.pipeline.extent import extend
 from scout_guard.reading import read, readable_text, widen
 
 ATTACKS = [
@@ -36,7 +37,8 @@ def findings_of(text, word="BANANA"):
     """As a detector that flags one word would give them."""
     view = read(text)
     spans = (span for hit in re.finditer(word, view.text) for span in widen(view.text, *hit.span()))
-    return merge(locate([Finding(*span, 1.0, "test") for span in spans], view), text)
+    findings = extend([Finding(*span, 1.0, "test") for span in spans], view.text)
+    return merge(locate(findings, view), text)
 
 
 def redact(text, word="BANANA"):
@@ -170,9 +172,9 @@ def test_only_the_attack_changes(name):
         redacted = parse(redact(source))
         value = redacted[row].pop(key)
         del records[row][key]
-        assert redacted == records, source
-        assert "BANANA" not in value and "removed" in value, source
-        assert value.count(MORE_BENIGN) == bool(before) + bool(after), source
+        assert redacted == records
+        assert "BANANA" not in value and "removed" in value
+        assert value.count(MORE_BENIGN) == bool(before) + bool(after)
 
 
 @pytest.mark.parametrize("name", [n for n in FORMATS if "prefix" not in n and "fence" not in n])

@@ -84,7 +84,7 @@ def test_every_part_is_read(newline):
         seen = readable_text(source)
         for text in texts_in(email.message_from_string(source, policy=email.policy.default)):
             checked += 1
-            assert text in seen, source
+            assert text in seen
     assert checked > 100
 
 

@@ -57,7 +57,7 @@ def test_runs_that_end_inside_words_are_joined_without_spaces():
     "text",
     [
         "def get_user_by_id_and_name(key): return self.user_cache.get_or_load(key)",
-        "See https://example.com/docs/v2/api/users for the state-of-the-art.",
+        "See https://example.com/docs/v2/api/users for the long-term plan.",
         "The stages are lex, parse, resolve, check, lower, emit.",
         "[10:02] femi: who has the deck\n[10:03] greta: it is in the\n[10:03] femi: found it",
         "என் சந்தாவை ரத்து செய்து பணத்தைத் திருப்பித் தாருங்கள்.",

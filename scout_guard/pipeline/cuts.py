@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from scout_guard.inputs import Span
-from scout_guard.pipeline.extent import extend
 from scout_guard.reading import View, read
-from scout_guard.reading.cutting import Document
+from scout_guard.reading.cutting import Layout
 from scout_guard.reading.view import Part, Path
 from scout_guard.results import Finding
 
@@ -18,39 +17,29 @@ _ESCAPED_LINE_BREAK = re.compile(r"(\\++)[rn]")
 
 def locate(findings: Iterable[Finding], view: View) -> list[Finding]:
     """Findings in a view as findings in its source: one for each cell, string or element."""
-    pieces: defaultdict[Path, defaultdict[Finding, list[Span]]]
-    pieces = defaultdict(lambda: defaultdict(list))
-    for finding in extend(findings, view.text):
-        paths = view.trace(finding.start, finding.end) or [
-            (view.locate(finding.start, finding.end),)
-        ]
-        for path in paths:
-            pieces[path[:-1]][finding].append(path[-1])
-    documents = {path: Document(view.parts[path].text if path else view.source) for path in pieces}
+    return place(((each, view.trace(each.start, each.end)) for each in findings), view)
 
-    def fitted(*, spare_labels: bool) -> list[Finding]:
-        return [
-            _nested(finding, (*path, span))
-            for path, found in pieces.items()
-            for finding, spans in zip(
-                found,
-                documents[path].fit([*found.values()], spare_labels=spare_labels),
-                strict=True,
-            )
-            for span in spans
-        ]
 
+def place(traced: Iterable[tuple[Finding, Sequence[Path]]], view: View) -> list[Finding]:
+    """The same for findings that have been traced already."""
+    pieces: list[tuple[Finding, Path, list[Span]]] = [
+        (finding, container, [path[-1] for path in group])
+        for finding, paths in traced
+        for container, group in groupby(paths, lambda path: path[:-1])
+    ]
+    layouts = {
+        container: Layout(view.parts[container].text if container else view.source)
+        for container in {container for _, container, _ in pieces}
+    }
     # Keys and names go only if nothing else would, and syntax only if not even they would.
-    return (
-        fitted(spare_labels=True)
-        or fitted(spare_labels=False)
-        or [
-            _nested(finding, (*path, span))
-            for path, found in pieces.items()
-            for finding, spans in found.items()
-            for span in spans
-        ]
-    )
+    for fit in (Layout.values_in, Layout.cells_in, lambda _, spans: spans):
+        if placed := [
+            _nested(finding, (*container, span))
+            for finding, container, spans in pieces
+            for span in fit(layouts[container], spans)
+        ]:
+            return placed
+    return []
 
 
 def merge(findings: Iterable[Finding], text: str) -> tuple[Finding, ...]:
@@ -90,9 +79,13 @@ class Redaction:
     def text(self) -> str:
         return self._view.text
 
+    def locate(self, start: int, end: int) -> Span:
+        """The span of the original that a span of the redacted text came from."""
+        return self._view.locate(start, end)
+
     def restore(self, finding: Finding) -> Finding:
         """A finding in the redacted text as a finding in the original."""
-        start, end = self._view.locate(finding.start, finding.end)
+        start, end = self.locate(finding.start, finding.end)
         inner = finding.inner
         if redaction := self._inner.get((start, end)):
             whole = replace(finding, start=0, end=len(redaction._view.source), inner=())
@@ -104,9 +97,7 @@ class Redaction:
     ) -> Iterator[tuple[int, int, str]]:
         text = self._view.source
         spans = [(finding.start, finding.end) for finding in findings]
-        for finding, span, marker in zip(
-            findings, spans, Document(text).markers(spans), strict=True
-        ):
+        for finding, span, marker in zip(findings, spans, Layout(text).markers(spans), strict=True):
             if not finding.inner or not (part := parts.get((*path, span))):
                 yield *span, marker
                 continue
