@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 
 from scout_guard.inputs import Span
@@ -22,21 +23,27 @@ def locate(findings: Iterable[Finding], view: View) -> list[Finding]:
 
 def place(traced: Iterable[tuple[Finding, Sequence[Path]]], view: View) -> list[Finding]:
     """The same for findings that have been traced already."""
-    pieces: list[tuple[Finding, Path, list[Span]]] = [
+
+    @cache
+    def layout(container: Path) -> Layout:
+        return Layout(view.parts[container].text if container else view.source)
+
+    def usable(path: Path) -> Path:
+        """A part that runs over the end of its cell cannot be encoded again."""
+        depths = (n for n, span in enumerate(path[:-1]) if not layout(path[:n]).holds(span))
+        return path[: next(depths, len(path)) + 1]
+
+    pieces = [
         (finding, container, [path[-1] for path in group])
         for finding, paths in traced
-        for container, group in groupby(paths, lambda path: path[:-1])
+        for container, group in groupby(map(usable, paths), lambda path: path[:-1])
     ]
-    layouts = {
-        container: Layout(view.parts[container].text if container else view.source)
-        for container in {container for _, container, _ in pieces}
-    }
     # Keys and names go only if nothing else would, and syntax only if not even they would.
-    for fit in (Layout.values_in, Layout.cells_in, lambda _, spans: spans):
+    for fit in (Layout.values_in, Layout.cells_in, Layout.last_resort):
         if placed := [
             _nested(finding, (*container, span))
             for finding, container, spans in pieces
-            for span in fit(layouts[container], spans)
+            for span in fit(layout(container), spans)
         ]:
             return placed
     return []

@@ -39,12 +39,11 @@ _LONGEST_WORD = 48
 
 def read(source: str) -> View:
     """Unwrap every carrier and disguise, without hiding text that the raw string shows."""
-    view = View(source)
+    view = View(source, is_bounded=True)
     letters.drop_controls(view)
     for _ in range(MAX_DEPTH + 1):
         if not _unwrap(view):
             break
-        view.check_size()
     else:
         raise InputTooLarge(f"the text is encoded or nested more than {MAX_DEPTH} levels deep")
     if (

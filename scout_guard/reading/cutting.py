@@ -31,6 +31,12 @@ class Layout:
         for start, end in self._name_spans:
             self._unclaimed[text[start:end]].append((start, end))
 
+    def holds(self, span: Span) -> bool:
+        """Whether a span could be rewritten without touching any syntax."""
+        start, end = trim(self.text, *span) or span
+        cell = next(self._overlapping(start, end), None)
+        return not self._cells or bool(cell and cell.start <= start and end <= cell.end)
+
     def values_in(self, spans: Sequence[Span]) -> list[Span]:
         """What to cut for the pieces of a flagged passage, sparing harmless keys and names."""
         cells = (cell for span in spans for cell in self._confine(*span))
@@ -40,6 +46,13 @@ class Layout:
     def cells_in(self, spans: Sequence[Span]) -> list[Span]:
         """The same with its keys and names."""
         return self._with_namesakes([cell[:2] for span in spans for cell in self._confine(*span)])
+
+    def last_resort(self, spans: Sequence[Span]) -> list[Span]:
+        """Words in the syntax itself are cut as they stand. Bare syntax gives up a nearby cell."""
+        if not self._cells or any(WORD.search(self.text, *span) for span in spans):
+            return list(spans)
+        index = max(0, bisect_right(self._ends, spans[0][0]) - 1)
+        return self.cells_in([self._cells[index][:2]]) or list(spans)
 
     def markers(self, spans: Sequence[Span]) -> Iterator[str]:
         """What to put in the place of each cut. Keys and names stay distinct."""
@@ -146,7 +159,8 @@ def _around_lone_quote(text: str, start: int, end: int) -> list[Span]:
         return [(start, end)]
     for quote in (quotes[-1], quotes[0]):
         before, after = text[max(start, quote - 1) : quote], text[quote + 1 : min(end, quote + 2)]
-        if before in ("", ",") or after in ("", ","):
+        is_doubled = '""' in text[max(0, quote - 1) : quote + 2]
+        if not is_doubled and (before in ("", ",") or after in ("", ",")):
             return [(start, quote - (before == ",")), (quote + 1 + (after == ","), end)]
     return [(start, end)]
 

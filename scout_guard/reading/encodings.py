@@ -19,7 +19,7 @@ _BASE64 = re.compile(
 _HEX = re.compile(r"[0-7][0-9a-fA-F](?:(?:[ :,-]|,? ?0x)?[0-9a-fA-F]{2}){9,}+")
 _PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+")
 _DATA_URI = re.compile(
-    r"data(?P<label>:(?P<type>[\w.+-]++/[\w.+-]++)?(?:; ?charset=(?P<charset>[\w-]++)|;[^;,]*+)*?)"
+    r"data(?P<label>:(?P<type>[\w.+-]++/[\w.+-]++)?(?>; ?charset=(?P<charset>[\w-]++)|;[^;,]*+)*?)"
     r"; ?base64, ?\Z",
     re.IGNORECASE,
 )

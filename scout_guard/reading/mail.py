@@ -33,6 +33,8 @@ _ENCODED_WORDS = re.compile(rf"{_WORD}(?:\s*+{_WORD})*+")
 _UUENCODED = re.compile(r"^begin [0-7]+ .*\n((?:[ -`]++\r?\n)++)(?:end)?", re.MULTILINE)
 _ASCII_SAMPLE = b"\x1b$)C\x1b$B!!\x1b(B +AGE- ~{!!~} \\u0061 text"
 _DELIMITER = re.compile(r"\n--([^\r\n\0]++)")
+_END_OF_CELL = ('"', "</", "]]>")
+"""What follows a mail that is itself a value in CSV or XML."""
 _DROPPED = Syntax("")
 
 
@@ -108,7 +110,8 @@ def _base64_edits(view: View, entity: Entity) -> Iterator[Edit]:
     lines = _BASE64_LINES.match(text, start, end)
     first, last = lines.span(1) if lines else (start, start)
     data = b"".join(map(base64_bytes, _PADDED.findall(text, first, last)))
-    if rest := text[last:end].strip():
+    rest = text[last:end].strip()
+    if rest and not rest.startswith(_END_OF_CELL):
         # Mail readers skip stray characters. But the rest may also be plain text, like a footer.
         lenient = base64_bytes(_NOT_BASE64.sub("", text[start:end]))
         more = open_payload(lenient[len(data) :], None, entity.charset, guess=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from scout_guard.inputs import Span
 from scout_guard.reading.legible import known_charset
 
-_CONTENT_HEADER = re.compile(r"[cC](?<![^\r\n\0].)(?i:ontent-(?:type|transfer-encoding))[ \t]*+:")
+_CONTENT_HEADER = re.compile(r"[cC](?<![^\r\n\0].)(?ai:ontent-(?:type|transfer-encoding))[ \t]*+:")
 _HEADERS = re.compile(r"(?:(?:(?!--)[!-9;-~]++[ \t]*+:|[ \t])[^\r\n\0]*+(?:\r\n?|\n|(?=\0)|\Z))++")
 _BLANK_LINE = re.compile(r"\r\n?|\n|")
 _TRANSFER_ENCODING = re.compile(

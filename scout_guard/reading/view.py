@@ -1,5 +1,6 @@
 """A rewritten copy of a text that remembers where each character came from."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
@@ -92,12 +93,13 @@ class _Layer:
 class View:
     """The text as a parser or an LLM would take it, built up by rewriting the source."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, is_bounded: bool = False) -> None:
         self.source = self.text = source
         self.unread: list[Unread] = []
         self.parts: dict[Path, Part] = {}
         self._layers: list[_Layer] = []
         self._extracted = 0
+        self._limit = MAX_GROWTH * len(source) + _ALLOWANCE if is_bounded else math.inf
 
     def apply(self, edits: Iterable[Edit]) -> bool:
         """Make edits that are in order and do not overlap. Returns whether there were any."""
@@ -119,6 +121,8 @@ class View:
             length += len(replacement)
             layer.moves.append((start, end, length))
             copied = end
+            if length > self._limit + 2 * self._extracted:
+                raise InputTooLarge(f"the text decodes to more than {MAX_GROWTH} times its size")
         if layer.moves:
             self.text = "".join(pieces) + text[copied:]
             self._layers.append(layer)
@@ -131,10 +135,6 @@ class View:
             for match in pattern.finditer(self.text)
             if (new := rewrite(old := match[0])) != old
         )
-
-    def check_size(self) -> None:
-        if len(self.text) > MAX_GROWTH * len(self.source) + _ALLOWANCE + 2 * self._extracted:
-            raise InputTooLarge(f"the text decodes to more than {MAX_GROWTH} times its size")
 
     def mark_unread(self, start: int, end: int, kind: str, is_document: bool) -> None:
         self.unread.append(Unread(*self.locate(start, end), kind, is_document))

@@ -15,7 +15,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _FIELD_OR_TEXT = re.compile(r"((?:\\N\{[^{}]*+\}|[^{}])++)|\{\{|\{(?:[^{}]|\{[^{}]*+\})*+\}")
-_ESCAPE = re.compile(r"\\[^\r\n]")
+# The parser prints warnings about unknown escapes, and about numbers that touch a keyword.
+_WARNED_ABOUT = re.compile(r"\\[^\r\n]|(?<=[\d.])(?=and|else|for|i[fns]|not|or)")
 
 
 def python_cells(text: str) -> list[Cell]:
@@ -25,7 +26,7 @@ def python_cells(text: str) -> list[Cell]:
 def _is_program(text: str) -> bool:
     """A word, a CSV row, JSON and `key: value` all parse as Python too, but do nothing."""
     try:
-        module = ast.parse(_ESCAPE.sub("__", text))  # An unknown escape would raise a warning.
+        module = ast.parse(_WARNED_ABOUT.sub("__", text))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     for statement in module.body:

@@ -8,6 +8,7 @@ from scout_guard.reading.formats.cells import Cell, Role
 
 _ENTRY = re.compile(r"^[ ]*+(?:-|[\"']?[\w.-]++[\"']?:)(?=\s)", re.MULTILINE)
 _COMMENT = re.compile(r"(?<!\S)#++[ ]?([^\r\n]*+)")
+_ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+\s++)++")
 _COLON = re.compile(r"[ \t]*+:")
 _MAX_NESTING = 200
 
@@ -42,8 +43,8 @@ def _cells(text: str, events: Iterator[Any]) -> Iterator[Cell]:
             if not flows:
                 raise ValueError("not a YAML collection")
             start, end = event.start_mark.index, event.end_mark.index
-            while text[start] in "&!":  # An anchor or a tag comes first.
-                start = end - len(text[start:end].split(None, 1)[-1])
+            if properties := _ANCHOR_AND_TAG.match(text, start, end):
+                start = properties.end()
             cell = _scalar(text, start, end, event.style, in_flow=flows[-1])
             yield from _comments(text, position, cell.start)
             yield cell
