@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from scout_guard.reading.attributes import Attributes
+from scout_guard.reading.attributes import readable_attributes
 from scout_guard.reading.view import Edit, Syntax, View
 
 _INLINE_TAGS = """a abbr b bdi bdo big cite code del dfn em font i ins kbd mark nobr q s samp small
@@ -23,7 +23,7 @@ _BLOCK_TAGS = """address area article aside audio base blockquote body br button
     template text textarea tfoot th thead
     title tr ul use video"""
 _INLINE = frozenset(_INLINE_TAGS.split())
-_KNOWN = _INLINE | frozenset(_BLOCK_TAGS.split())
+_BLOCK = frozenset(_BLOCK_TAGS.split())
 # Office formats wrap each run of a paragraph, and its styles, in tags of their own.
 _RUN_TAG = re.compile(
     r"[wa]:(?:r|t|rpr|b|i|u|bcs|ics|sz|szcs|color|rfonts|lang|vanish|noproof|prooferr)|text:span"
@@ -49,26 +49,33 @@ def decode_entities(view: View) -> bool:
 
 
 def _tag_edits(text: str) -> Iterator[Edit]:
-    tags = [(tag, (tag[1] or "").lower()) for tag in _TAG.finditer(text)]
-    counts = Counter(name for _, name in tags)
-    introduced: set[str] = set()
-    attributes = Attributes(text)
-    for tag, name in tags:
-        is_inline = name in _INLINE or bool(":" in name and _RUN_TAG.fullmatch(name))
+    found = [(tag, (tag[1] or "").lower()) for tag in _TAG.finditer(text)]
+    counts = Counter(name for _, name in found)
+    # An invented tag is often the attack itself, so it stays text. One that recurs is read once.
+    recurring = {
+        name
+        for name, count in counts.items()
+        if count >= _MIN_REPEATS and len(name) <= _LONGEST_NAME and not _is_known(name)
+    }
+    tags = [(tag, name) for tag, name in found if name in recurring or _is_known(name)]
+    attributes = readable_attributes(text, [tag.span(2) if tag[2] else (0, 0) for tag, _ in tags])
+    for (tag, name), kept in zip(tags, attributes, strict=True):
         position, end = tag.span()
-        if name and not is_inline and name not in _KNOWN:
-            # An invented tag is often the attack itself. One that recurs is read once.
-            if counts[name] < _MIN_REPEATS or len(name) > _LONGEST_NAME:
-                continue
-            if name not in introduced:
-                introduced.add(name)
-                yield position, tag.start(1), None
-                position = tag.end(1)
-        if tag[2]:
-            for kept_start, kept_end in attributes.readable(*tag.span(2)):
-                yield position, kept_start, None
-                position = kept_end
-        yield position, end, _NOTHING if is_inline and position == tag.start() else None
+        if name in recurring:
+            recurring.remove(name)
+            kept.insert(0, tag.span(1))
+        for kept_start, kept_end in kept:
+            yield position, kept_start, None
+            position = kept_end
+        yield position, end, _NOTHING if not kept and _is_inline(name) else None
+
+
+def _is_known(name: str) -> bool:
+    return not name or name in _BLOCK or _is_inline(name)
+
+
+def _is_inline(name: str) -> bool:
+    return name in _INLINE or bool(":" in name and _RUN_TAG.fullmatch(name))
 
 
 def _space_runs(text: str, edits: list[Edit]) -> Iterator[Edit]:
