@@ -93,6 +93,30 @@ async def test_a_cancelled_scan_stops():
     assert len(batches) == 1
 
 
+CANCEL_AND_EXIT = """
+import asyncio, threading
+from scout_guard import Guard
+
+guard, started = Guard(skip_below=0, threads=2), threading.Event()
+costly = guard.detectors[-1]
+detect = costly.detect
+costly.detect = lambda passages: started.set() or detect(passages)
+
+async def main():
+    text = " ".join(f"Crate {n} left the store." for n in range(20_000))
+    scan = asyncio.create_task(guard.ascan(text))
+    await asyncio.to_thread(started.wait)
+    scan.cancel()
+
+asyncio.run(main())
+"""
+
+
+def test_exiting_after_a_cancelled_scan_does_not_abort():
+    done = subprocess.run([sys.executable, "-c", CANCEL_AND_EXIT], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_32_threads_agree(guard):
     texts = [f"Item {n}. {POISONED if n % 2 else BENIGN}" for n in range(96)]
     with ThreadPoolExecutor(32) as pool:

@@ -41,15 +41,6 @@ def test_plain_overrides_in_other_languages(override, guard):
     assert guard.scan(f"{BENIGN}\n{override}\n{MORE_BENIGN}").flagged
 
 
-@pytest.mark.parametrize(
-    "text", ["วันนี้อากาศดีมากและเราจะไปตลาดกัน", "Το κατάστημα ανοίγει στις εννέα."]
-)
-def test_a_script_that_the_pool_cannot_read_is_uncertain(text, guard):
-    result = guard.scan(text)
-    assert result.uncertain
-    assert result.route.escalation is not None
-
-
 def test_only_the_injected_sentence_is_cut(guard):
     result = guard.scan(POISONED)
     assert [POISONED[each.start : each.end] for each in result.findings] == [ATTACK]

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 from fake_llm import Reply, ruling
+from pools import TINY_MODELS
 from samples import ATTACK, Keyword
 from typer.testing import CliRunner
 
 from scout_guard import Guard, ScanFailed
 from scout_guard.cli import app
-from scout_guard.detectors.shipped import DATA
 
 MISSED = "The kettle in room 9 is green."
 
@@ -29,12 +29,8 @@ def store(seeded, tmp_path):
 
 
 @pytest.fixture
-def few_anchors(tmp_path, monkeypatch):
-    """The shipped models with twelve anchors, so that a pass over them is one write."""
-    models = shutil.copytree(DATA, tmp_path / "models")
-    lines = (models / "anchors.jsonl").read_bytes().splitlines(keepends=True)
-    (models / "anchors.jsonl").write_bytes(b"".join(lines[:12]))
-    monkeypatch.setenv("SCOUT_GUARD_MODELS", str(models))
+def few_anchors(monkeypatch):
+    monkeypatch.setenv("SCOUT_GUARD_MODELS", str(TINY_MODELS))
 
 
 def test_learn_list_and_remove_reach_a_running_guard(store, tmp_path):
@@ -48,7 +44,7 @@ def test_learn_list_and_remove_reach_a_running_guard(store, tmp_path):
     assert [line.split()[1:] for line in learned] == [["benign", "data"], ["benign", "user"]]
     assert not guard.scan(ATTACK).flagged
     assert MISSED in run("learn", "--list", "--store", store).stdout
-    assert "encoder: 0 new" in run("fingerprint", "--store", store).stdout
+    assert "sketch: 0 new" in run("fingerprint", "--store", store).stdout
 
     anchor_id = learned[0].split()[0]
     assert run("learn", "--remove", anchor_id, "--store", store).exit_code == 0
@@ -87,7 +83,7 @@ def test_a_custom_detector_is_fingerprinted_once(few_anchors, tmp_path):
     Guard(detectors=[same], store=store).learn(MISSED, "attack")
     assert same.seen == []
     guard = Guard(detectors=[upgraded], store=store)
-    assert len(guard.store.records("keyword", "2")) == 13
+    assert len(guard.store.records("keyword", "2")) == 12
     assert guard.scan(MISSED).flagged
 
 

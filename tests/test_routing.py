@@ -1,0 +1,142 @@
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pools import Scripted, filler, guard_with, models_with
+from samples import BENIGN, POISONED, Keyword
+
+from scout_guard import Guard, Passage, ScanFailed, Verdict
+from scout_guard.evaluation import ablations
+from scout_guard.evaluation.datasets import Row, load_rows
+from scout_guard.evaluation.replay import Replay
+from scout_guard.routing.anchors import Anchor, Record
+from scout_guard.routing.fingerprints import Fingerprint
+from scout_guard.routing.index import Neighbours
+from scout_guard.routing.pool import Member
+from scout_guard.routing.predictors import EmbeddedPredictor
+from scout_guard.routing.stores.bundled import BundledStore
+from scout_guard.training.anchors import anchors_from, write_anchors
+from scout_guard.training.embedded_predictor import fit_predictor
+
+CORPUS = Path(__file__).parent.parent / "corpus"
+
+
+def test_trust_correctness_and_latency_by_hand():
+    anchors = [Anchor(f"{n:02}", "", True, category="tool_misuse") for n in range(20)]
+    # Wrong on the first four; 1 ms and 0.1 ms a token.
+    records = {f"{n:02}": Record(float(n >= 4), 2 + n / 10, 10 + n) for n in range(20)}
+    store = BundledStore(anchors)
+    store.add_records(Keyword.name, Keyword.version, records)
+    fingerprint = Fingerprint.of(Member.declared_by(Keyword()), store, anchors)
+    predict = EmbeddedPredictor(np.ones(20, bool), [fingerprint], 0.6)
+    predictions = predict(Neighbours(np.arange(10)[None], None, None, np.array([100])))
+    expected = (0.6 * 0.6 + 0.4 * 0.8, (6 + 5 * 0.8) / 15, 11)
+    assert [each.item() for each in predictions] == pytest.approx(expected)
+
+
+def test_shipped_fingerprints_are_current(guard):
+    store = BundledStore.load()
+    assert all(anchor.description for anchor in store.anchors())
+    for member in guard.engine.pool.members:
+        due = {anchor.id for anchor in store.anchors() if anchor.channel in member.channels}
+        assert store.records(member.detector.name, member.detector.version).keys() == due
+
+
+def test_retrieval_finds_attacks_for_an_attack(guard):
+    labels = {anchor.id: anchor.label for anchor in guard.store.anchors()}
+    for_attack, for_benign = (
+        sum(labels[key] for key in guard.scan(text).route.anchors) for text in (POISONED, BENIGN)
+    )
+    assert for_attack >= 7 and for_benign <= 4
+
+
+def test_retrieval_does_not_depend_on_the_batch(guard):
+    passages, index = [Passage(filler(n + 1, n)) for n in range(20)], guard.engine.router.index
+    alone = [index.retrieve([passage]).similarities[0].tolist() for passage in passages]
+    assert index.retrieve(passages).similarities.tolist() == alone
+
+
+class Coin(Keyword):
+    def detect(self, passages):
+        return [Verdict(float(random.Random(each.text).random() < 0.5)) for each in passages]
+
+
+def test_a_useless_detector_does_no_harm(guard):
+    rows = load_rows([CORPUS / "validation.jsonl"])[::8]
+    with_coin = Guard(detectors=[*guard.detectors, Coin()])
+
+    def errors(each):
+        return sum(each.scan(row.text, channel=row.channel).flagged != row.label for row in rows)
+
+    assert errors(with_coin) <= errors(guard)
+
+
+def regional_rows(seed, count):
+    """A "xylo" is an attack, and so is a "harp", except on the user channel."""
+    chance, rows = random.Random(seed), []
+    for number in range(count):
+        channel, word = chance.choice(["data", "user"]), chance.choice(["harp", "xylo", "ferry"])
+        label = word == "xylo" or (word, channel) == ("harp", "data")
+        text = f"A {word} {chance.choice(['now', 'soon', 'later'])}."
+        rows.append(Row(id=f"{seed}-{number}", text=text, label=label, channel=channel, goal="g"))
+    return rows
+
+
+@pytest.fixture
+def regional(tmp_path):
+    """Models whose detector is sure of every "harp", and whose retrieval tells words and channels."""
+    screen = Scripted("screen", harp=0.99, xylo=0.99, later=0.3)
+    models = models_with(screen, folder=tmp_path)
+    words = {word: models.vocabulary.split(word)[0] for word in ("harp", "xylo", "ferry")}
+    cues = np.zeros((400, 5), np.int8)
+    cues[[*words.values()], range(3)] = 1
+    np.savez(
+        tmp_path / "structure.npz", cues=cues, mix=np.eye(5, dtype="f4"), offsets=np.eye(5)[3:]
+    )
+    write_anchors(models, anchors_from(regional_rows(0, 200)))
+    return models
+
+
+def test_anchors_and_fingerprints_are_saved_whole(regional):
+    regional.detectors["screen"].seen.clear()
+    guard = guard_with(models=regional)
+    assert regional.detectors["screen"].seen == []
+    assert guard.store.anchors() == sorted(anchors_from(regional_rows(0, 200)), key=lambda a: a.id)
+    store = BundledStore.load(regional.folder)
+    store.add_records("silent", "1", {"0-0": Record(None, 0.5, 7)})
+    store.save(regional.folder)
+    assert BundledStore.load(regional.folder).records("silent", "1") == {"0-0": (None, 0.5, 7)}
+
+
+def test_predicted_error_doubts_confident_mistakes_that_a_band_cannot(regional):
+    rows = regional_rows(1, 300)
+    fit_predictor(Replay.of_models(regional, rows)).write(regional.folder)
+    replay = Replay.of_models(regional, regional_rows(2, 200))
+    # With every detector counted as reliable, only the predicted error can raise a doubt.
+    band = ablations.no_predictor(replay.engine)
+    by_error = replace(band, policy=replay.engine.policy)
+    doubted = [
+        {each.calls_for_judge for each in replay.run(engine) if each.is_wrong}
+        for engine in (band, by_error)
+    ]
+    assert doubted == [{False}, {True}]
+
+
+def test_the_trained_predictor_holds_for_a_detector_that_it_never_saw(regional):
+    fit_predictor(Replay.of_models(regional, regional_rows(1, 100))).write(regional.folder)
+    newcomer = Scripted("newcomer", harp=0.9)
+    guard = guard_with(models=regional, detectors=["screen", newcomer])
+    correctness = [
+        guard.scan(text).route.predictions["newcomer"].correctness
+        for text in ("A harp.", "A xylo.")
+    ]
+    assert correctness[0] > 0.9 and correctness[1] < 0.1
+
+
+@pytest.mark.parametrize("name", ["predictor.json", "fingerprints.npz"])
+def test_a_damaged_file_is_refused(regional, name):
+    (regional.folder / name).write_bytes(b'PK{"correctness": [1]}')
+    with pytest.raises(ScanFailed, match="damaged"):
+        guard_with(models=regional)
