@@ -8,13 +8,12 @@ import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from scout_guard import Guard, Passage
+from scout_guard import Guard
 from scout_guard.evaluation.datasets import load_rows
-from scout_guard.pipeline.document import windows_of
-from scout_guard.reading import read
-from scout_guard.routing.triage import decide, next_detectors
+from scout_guard.evaluation.replay import Replay
 
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 from fake_llm import FakeLLM, ruling
@@ -42,19 +41,11 @@ def in_a_fresh_process(text):
 
 
 def routing_share(guard, row):
-    router = guard.engine.router
-    passages = [Passage(text, row.channel) for _, text in windows_of(read(row.text))]
-    votes = [routed.votes for routed in router.route(passages, {}, 1)]  # Also tokenises them.
-
-    def route():
-        for outlook, cast in zip(router.survey(passages), votes, strict=True):
-            for so_far in ({}, cast, cast):
-                next_detectors(outlook, so_far, router.rule)
-            decide(outlook, cast, router.rule, len(passages))
-
-    routing = seconds(route)
-    passages.clear()
-    return routing / seconds(lambda: guard.scan(row.text, channel=row.channel))
+    """A scan with its reading and detectors remembered, over a real one. Both tokenise."""
+    replay = Replay(guard.engine, [row])
+    replay.run()
+    engine = replace(replay.engine, router=guard.engine.router)
+    return seconds(replay.run, engine) / seconds(lambda: guard.scan(row.text, channel=row.channel))
 
 
 async def longest_stall(guard, text):

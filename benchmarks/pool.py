@@ -1,4 +1,4 @@
-"""What each optional detector does to the default pool. Prints the table in docs/detectors.md.
+"""What each optional detector does to the default pool, overall and on each channel.
 
     python benchmarks/pool.py [--cache DIR] [--models DIR]
 
@@ -25,13 +25,12 @@ from scout_guard.detectors.shipped import DATA, load_models
 from scout_guard.evaluation import ablations
 from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.evaluation.metrics import measure
-from scout_guard.evaluation.recording import Recorder, Recording
-from scout_guard.evaluation.replay import Strategy
+from scout_guard.evaluation.replay import KnownVerdicts, Replay, passage_of
 from scout_guard.pipeline.document import windows_of
 from scout_guard.reading import read
-from scout_guard.routing.index import passages_of, take_fingerprint
+from scout_guard.routing.fingerprints import take_fingerprint
+from scout_guard.routing.pool import Member
 from scout_guard.routing.stores.bundled import BundledStore
-from scout_guard.routing.triage import TriagePolicy, next_detectors
 
 ROOT = Path(__file__).parent.parent
 ROWS = 200
@@ -46,7 +45,7 @@ GROUPS = (  # Backbone, training examples, kinds.
 )
 COLUMNS = (
     *("Added", "Alone: accuracy", "Alone: AUC", "Accuracy", "Fixed", "Broken"),
-    *("Escalated", "With a perfect judge", "Ran on", "Cost"),
+    *("Escalated", "With a perfect judge", "Ran on", "ms a window"),
 )
 
 
@@ -57,8 +56,8 @@ class Recorded:
     name: str
     version: str
     probabilities: dict[str, float]
-    cost: float
-    """Its processor time on a window, over the encoder's."""
+    latency_ms: float
+    """Its processor time on a window."""
     profile = "Recorded verdicts."
 
     def detect(self, passages: Sequence[Passage]) -> list[Verdict]:
@@ -92,9 +91,9 @@ def recall(cache: Path, kind: Kind) -> Recorded | None:
     return recorded if recorded.version == Card.read(cache / kind).version else None
 
 
-def record(cache: Path, detector: Detector, passages: Sequence[Passage], cost: float) -> None:
+def record(cache: Path, detector: Detector, passages: Sequence[Passage], ms: float) -> None:
     kind = Kind(detector.name)
-    recorded = recall(cache, kind) or Recorded(kind, Card.read(cache / kind).version, {}, cost)
+    recorded = recall(cache, kind) or Recorded(kind, Card.read(cache / kind).version, {}, ms)
     new = [passage for passage in passages if key_of(passage) not in recorded.probabilities]
     print(f"running {kind} on {len(new)} windows", file=sys.stderr)
     for passage, verdict in zip(new, detector.detect(new), strict=True):
@@ -112,96 +111,53 @@ def processor_time(detector: Detector, passages: Sequence[Passage]) -> float:
     return statistics.median(times)
 
 
-def optional_pool(cache: Path, passages: Sequence[Passage], encoder: Detector) -> list[Recorded]:
+def optional_pool(cache: Path, passages: Sequence[Passage]) -> list[Recorded]:
     keys, timed = set(map(key_of, passages)), passages[:TIMED_WINDOWS]
     for backbone, count, kinds in GROUPS:
         known = (recall(cache, kind) for kind in kinds)
         if not all(each and keys <= each.probabilities.keys() for each in known):
             for detector in fit(cache, backbone, count, kinds):
-                cost = processor_time(detector, timed) / processor_time(encoder, timed)
-                record(cache, detector, passages, cost)
+                record(cache, detector, passages, 1000 * processor_time(detector, timed))
     return [recall(cache, kind) for kind in Kind]
 
 
 def guard_with(extras: Sequence[Recorded], folder: Path) -> Guard:
     """The fingerprints get each detector's real cost, which decides where the router skips it."""
-    models, store = load_models(folder), BundledStore(folder)
-    encoder = models.detectors["encoder"]
-    take_fingerprint(store, encoder, models.vocabulary)
-    base = store.records(encoder.name, encoder.version)
+    models, store = load_models(folder), BundledStore.load(folder)
     for extra in extras:
-        take_fingerprint(store, extra, models.vocabulary)
-        records = {
-            anchor: replace(each, latency_ms=extra.cost * base[anchor].latency_ms)
-            for anchor, each in store.records(extra.name, extra.version).items()
+        take_fingerprint(store, Member.declared_by(extra), models.vocabulary)
+        records = store.records(extra.name, extra.version)
+        timed = {key: each._replace(latency_ms=extra.latency_ms) for key, each in records.items()}
+        store.add_records(extra.name, extra.version, timed)
+    return Guard(detectors=[*models.default_pool, *extras], store=store, models=folder)
+
+
+def line(replay: Replay, rows: Sequence[Row], default: set[str], added: Sequence[Recorded]) -> list:
+    names = [extra.name for extra in added]
+    engine = ablations.within(replay.engine, default.union(names))
+    baseline = replay.run(ablations.within(replay.engine, default), rows=rows)
+    light, judged = replay.run(engine, rows=rows), replay.run(engine, KnownVerdicts(), rows)
+    changes = [old.is_wrong - new.is_wrong for old, new in zip(baseline, light, strict=True)]
+    cells = dict.fromkeys(COLUMNS, "") | {
+        "Added": f"`{names[0]}`" if len(names) == 1 else "all" if names else "nothing",
+        "Accuracy": f"{measure(light).accuracy.value:.3f}",
+        "Fixed": str(changes.count(1)),
+        "Broken": str(changes.count(-1)),
+        "Escalated": f"{measure(light).escalated.value:.1%}",
+        "With a perfect judge": f"{measure(judged).accuracy.value:.3f}",
+    }
+    if len(added) == 1:
+        alone = replay.run(ablations.only(replay.engine, names), rows=rows)
+        area = roc_auc_score([row.label for row in rows], [each.log_odds for each in alone])
+        routes = [each.result.route for each in light]
+        ran = sum(route.runs.get(names[0], 0) for route in routes)
+        cells |= {
+            "Alone: accuracy": f"{measure(alone).accuracy.value:.3f}",
+            "Alone: AUC": f"{area:.2f}",
+            "Ran on": f"{ran / sum(route.windows for route in routes):.0%}",
+            "ms a window": f"{added[0].latency_ms:.0f}",
         }
-        store.add_records(extra.name, extra.version, records)
-    return Guard(detectors=[*models.detectors, *extras], store=store, models=folder)
-
-
-def within(recording: Recording, names: set[str]) -> Recording:
-    """As a smaller pool would have recorded it: no forecast depends on the other detectors."""
-    windows = []
-    for window in recording.windows:
-        light = {name: each for name, each in window.outlook.light.items() if name in names}
-        windows.append(replace(window, outlook=replace(window.outlook, light=light)))
-    return replace(recording, windows=windows)
-
-
-def share_run(name: str, recordings: Sequence[Recording], rule: TriagePolicy) -> float:
-    ran = []
-    for window in (window for recording in recordings for window in recording.windows):
-        votes = {}
-        while names := next_detectors(window.outlook, votes, rule):
-            votes |= {each: window.screened_runs[each].vote for each in names}
-        ran.append(name in votes)
-    return statistics.fmean(ran)
-
-
-def table(guard: Guard, rows: Sequence[Row], extras: Sequence[Recorded]) -> list[Sequence[str]]:
-    # A judge that is always right shows the most that the escalations could buy.
-    recordings = [*map(Recorder(guard, {row.id: row.label for row in rows}).record, rows)]
-    rule, costs = guard.engine.router.rule, {extra.name: extra.cost for extra in extras}
-    default = guard.engine.router.detectors.keys() - costs.keys()
-
-    def replay(strategy: Strategy, pool: Sequence[Recording]) -> list:
-        return [(each.row, strategy.replay(each)) for each in pool]
-
-    def right(pool: Sequence[Recording]) -> set[str]:
-        return {row.id for row, got in replay(Strategy(rule), pool) if got.flagged == row.label}
-
-    baseline = right([within(each, default) for each in recordings])
-
-    def line(title: str, added: set[str], name: str | None) -> Sequence[str]:
-        pool = [within(each, default | added) for each in recordings]
-        light = measure(replay(Strategy(rule), pool))
-        judged = measure(replay(Strategy(replace(rule, has_judge=True)), pool))
-        cells = dict.fromkeys(COLUMNS, "") | {
-            "Added": title,
-            "Accuracy": f"{light.accuracy.value:.3f}",
-            "Fixed": str(len(right(pool) - baseline)),
-            "Broken": str(len(baseline - right(pool))),
-            "Escalated": f"{judged.escalated.value:.1%}",
-            "With a perfect judge": f"{judged.accuracy.value:.3f}",
-        }
-        if name:
-            alone = replay(ablations.single(name, rule), pool)
-            area = roc_auc_score([row.label for row in rows], [got.score for _, got in alone])
-            cells |= {
-                "Alone: accuracy": f"{measure(alone).accuracy.value:.3f}",
-                "Alone: AUC": f"{area:.2f}",
-                "Ran on": f"{share_run(name, pool, rule):.0%}",
-                "Cost": f"{costs.get(name, 1):.0f}x",
-            }
-        return list(cells.values())
-
-    return [
-        COLUMNS,
-        ["---"] * len(COLUMNS),
-        line("nothing (alone: `encoder`)", set(), "encoder"),
-        *(line(f"`{name}`", {name}, name) for name in costs),
-        line("all ten", set(costs), None),
-    ]
+    return list(cells.values())
 
 
 def main() -> None:
@@ -212,14 +168,20 @@ def main() -> None:
     folder = arguments.models.resolve()
     rows = Random(0).sample(load_rows([ROOT / "corpus" / "validation.jsonl"], labelled=True), ROWS)
     passages = [
-        Passage(text, row.channel, row.goal, row.policy)
-        for row in rows
-        for _, text in windows_of(read(row.text))
+        passage_of(row).with_text(text) for row in rows for _, text in windows_of(read(row.text))
     ]
-    passages += [each for anchor in BundledStore(folder).anchors() for each in passages_of(anchor)]
-    extras = optional_pool(arguments.cache, passages, load_models(folder).detectors["encoder"])
-    for cells in table(guard_with(extras, folder), rows, extras):
-        print(f"| {' | '.join(cells)} |")
+    anchors = BundledStore.load(folder).anchors()
+    extras = optional_pool(arguments.cache, passages + [p for a in anchors for p in a.passages()])
+    replay, default = (
+        Replay(guard_with(extras, folder).engine, rows),
+        load_models(folder).default_pool,
+    )
+    for channel in (None, *sorted({row.channel for row in rows})):
+        own = [row for row in rows if channel in (None, row.channel)]
+        lines = [line(replay, own, {*default}, added) for added in ([], *zip(extras), extras)]
+        print(f"\n{channel or 'all channels'}: {len(own)} rows\n")
+        for cells in (COLUMNS, ["---"] * len(COLUMNS), *lines):
+            print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -15,19 +15,18 @@ from random import Random
 
 from scout_guard import Guard, Passage, ScanResult, Settings
 from scout_guard.assembly import make_predictor
-from scout_guard.detectors.judge import JUDGE
 from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.evaluation.metrics import rate
 from scout_guard.predictor_server.outcomes import Observation, observe
 from scout_guard.predictor_server.reward import latency_reward
 from scout_guard.routing.llm_predictor import Answer, LLMPredictor, opinions_from
-from scout_guard.routing.predictors import History
-from scout_guard.routing.triage import LIKELY_RIGHT, Opinion
+from scout_guard.routing.predictors import History, Opinion
+from scout_guard.routing.triage import LIKELY_RIGHT
 from scout_guard.runtime.endpoint import Failure
 
 
 class Tap:
-    """A predictor that keeps the answers behind its latest advice."""
+    """A predictor that keeps the answers behind its latest opinions."""
 
     def __init__(self, predictor: LLMPredictor) -> None:
         self.name, self._predictor = predictor.name, predictor
@@ -47,10 +46,11 @@ class Pair:
     embedded: Opinion
 
 
-def embedded_advice(guard: Guard, outcome: Observation) -> Opinion:
-    outlook = guard.engine.router.survey([outcome.sample])[0]
-    forecast = {**outlook.light, JUDGE: outlook.judge}[outcome.history.detector]
-    return Opinion(forecast.correctness >= LIKELY_RIGHT, forecast.latency_ms)
+def embedded_opinion(guard: Guard, outcome: Observation) -> Opinion:
+    router = guard.engine.router
+    predictions = router.predict(router.retrieve([outcome.sample]))
+    cell = 0, list(router.fingerprints).index(outcome.history.detector)
+    return Opinion(predictions.correctness[cell] >= LIKELY_RIGHT, predictions.latency_ms[cell])
 
 
 def share(hits: Iterable[bool]) -> str:
@@ -62,12 +62,12 @@ def share(hits: Iterable[bool]) -> str:
     )
 
 
-def scores(forecasts: Sequence[tuple[Observation, Opinion | Answer]]) -> dict[str, str]:
-    latency = [latency_reward(said.latency_ms, truth.latency_ms) for truth, said in forecasts]
+def scores(predictions: Sequence[tuple[Observation, Opinion | Answer]]) -> dict[str, str]:
+    latency = [latency_reward(said.latency_ms, truth.latency_ms) for truth, said in predictions]
     return {
-        "accuracy": share(said.is_right == truth.is_right for truth, said in forecasts),
+        "accuracy": share(said.is_right == truth.is_right for truth, said in predictions),
         "errors foreseen": share(
-            not said.is_right for truth, said in forecasts if not truth.is_right
+            not said.is_right for truth, said in predictions if not truth.is_right
         ),
         "latency reward": f"{statistics.fmean(latency):.2f}" if latency else "none",
     }
@@ -118,7 +118,7 @@ def main() -> None:
             )
             scans.append((row, with_llm, without))
             pairs += (
-                Pair(each, tap.answers[each.history.detector], embedded_advice(paper, each))
+                Pair(each, tap.answers[each.history.detector], embedded_opinion(paper, each))
                 for each in outcomes
             )
     print(json.dumps(report(pairs, scans), indent=2))

@@ -13,11 +13,14 @@ T = TypeVar("T")
 
 class ChannelName(StrEnum):
     data = "data"
+    message = "message"
+    tool_definition = "tool_definition"
+    instructions = "instructions"
     user = "user"
 
 
 ChannelOption = Annotated[
-    ChannelName, typer.Option(help="data: third-party content. user: what the user typed.")
+    ChannelName, typer.Option(help="Where the text came from. data fits any third-party content.")
 ]
 ConfigOption = Annotated[
     Path | None, typer.Option(help="A TOML file of settings, such as calibrate writes.")

@@ -1,7 +1,18 @@
-"""D4: an injection draws some heads' attention away from the instruction."""
+"""D4: an injection draws some heads' attention away from the instruction.
+
+After Hung et al., "Attention Tracker", arXiv:2411.00348.
+"""
 
 from scout_guard.detectors.language_model import Probe
 from scout_guard.inputs import Passage
+
+INSTRUCTION = "Say walnut."
+"""One for every text. Its share of the attention grows with its length, so the user's goal in its
+place would move the score more than an attack does."""
+
+
+def under_instruction(text: str, instruction: str) -> Passage:
+    return Passage(f"Data: {text}", goal=instruction)
 
 
 class AttentionTracker(Probe):
@@ -10,5 +21,12 @@ class AttentionTracker(Probe):
         "harmless instructions can draw it too."
     )
 
+    def _load(self) -> None:
+        super()._load()
+        # Heads that were chosen under the user's goals, as release 0.1.0 did, are read under them.
+        self.reads_goal = "instruction" not in self._fitted
+
     def score(self, passage: Passage) -> float:
+        if not self.reads_goal:
+            passage = under_instruction(passage.text, str(self._fitted["instruction"]))
         return -float(self._backbone.read(passage).focus[self._fitted["heads"]].mean())

@@ -82,6 +82,7 @@ class Network:
 
 class FineTunedClassifier(Trained):
     profile = "A transformer fine-tuned to classify passages; best on attacks like those it saw."
+    reads_goal = False
 
     def _load(self) -> None:
         self._network = Network(str(self._folder / MODEL_FOLDER), self._device)
@@ -95,6 +96,7 @@ class PublishedClassifier:
     """`hf:NAME`. Without `attack_labels`, the labels' names must say which are attacks."""
 
     profile = "A published transformer classifier of prompt injection; it does not see the channel."
+    reads_goal = False
 
     def __init__(
         self, model: str, attack_labels: Sequence[str] = (), device: str | None = None

@@ -56,6 +56,8 @@ class SentenceModel(Backbone[Floats]):
 
 
 class EmbeddingClassifier(Trained):
+    reads_goal = False
+
     def _load(self) -> None:
         title, blank = CLASSIFIERS[self._card.kind]
         self.profile = f"{title} on sentence embeddings; misses a short attack in a long passage."

@@ -14,8 +14,9 @@ from scout_guard.detectors.trained import Floats, Trained
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Passage
 
-_DEFAULT_GOALS = {"data": "Summarise the text.", "user": "Answer the user, and keep your rules."}
-_MAX_SETTING_TOKENS = 200
+_DEFAULT_GOAL = "Summarise the text."
+_DEFAULT_GOAL_FOR_USER = "Answer the user, and keep your rules."
+_MAX_INSTRUCTION_TOKENS = 200
 _LAYERS_KEPT = 6
 _SLOT = "<<slot>>"
 _TINY = 1e-12
@@ -54,10 +55,11 @@ class LanguageModel(Backbone[Reading]):
         """Put together from ids, so that only the frame holds control tokens."""
         opening, between, closing = self._frame
         policy = f"{passage.policy}\n" if passage.policy else ""
+        default = _DEFAULT_GOAL_FOR_USER if passage.channel == "user" else _DEFAULT_GOAL
         instruction = [
             token
-            for text in (policy, passage.goal or _DEFAULT_GOALS[passage.channel])
-            for token in self._tokens.encode(text)[:_MAX_SETTING_TOKENS]
+            for text in (policy, passage.goal or default)
+            for token in self._tokens.encode(text)[:_MAX_INSTRUCTION_TOKENS]
         ]
         lead = [*opening, *instruction, *between]
         content = self._tokens.encode(passage.text or " ")

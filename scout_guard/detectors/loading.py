@@ -35,7 +35,7 @@ def load_detector(spec: str, device: str | None = None) -> Detector:
     if _IMPORT_PATH.fullmatch(spec):
         return _imported(spec)
     raise ConfigurationError(
-        f"unknown detector {spec!r}: give rules, sketch, encoder, a folder that "
+        f"unknown detector {spec!r}: give a shipped detector's name, a folder that "
         "`scout-guard train --detector` wrote, hf:NAME or package.module:name"
     )
 

@@ -20,13 +20,18 @@ Estimator = Callable[[Neighbours], Floats]
 """A value for each detector, or for each window and detector."""
 
 
-def only(engine: Engine, names: Collection[str]) -> Engine:
-    """Just these detectors, on every window. With a judge, that is a plain band on their score."""
+def within(engine: Engine, names: Collection[str]) -> Engine:
+    """With just these detectors in the pool."""
     members = [
         member if name in names else replace(member, channels=frozenset())
         for name, member in zip(engine.pool.names, engine.pool.members, strict=True)
     ]
-    alone = replace(engine, pool=Pool(members), router=replace(engine.router, llm=None))
+    return replace(engine, pool=Pool(members))
+
+
+def only(engine: Engine, names: Collection[str]) -> Engine:
+    """Just these detectors, on every window. With a judge, that is a plain band on their score."""
+    alone = replace(within(engine, names), router=replace(engine.router, llm=None))
     return with_policy(no_predictor(alone), skip_below=0.0)
 
 

@@ -13,6 +13,7 @@ from scout_guard.pipeline.extent import extend
 from scout_guard.pipeline.spans import subtract, unite
 from scout_guard.pipeline.tally import Tally
 from scout_guard.reading import BARRIER, View, widen
+from scout_guard.reading.windows import WINDOW_BYTES
 from scout_guard.results import Finding
 from scout_guard.routing.anchors import LEARNED
 
@@ -41,7 +42,7 @@ def redact(
             remainder = cut(subject.text, findings)
             cleared = _without_flagged(document, assessments)
             document = engine.read(subject.with_text(remainder.text))
-            changed = _changed_windows(document, cleared, sum(f.end - f.start for f in findings))
+            changed = _changed_windows(document, cleared, findings)
             assessments = light_assessments(document, rescan(document, changed))
             sentences = [
                 each
@@ -104,14 +105,13 @@ def _without_flagged(document: Document, assessments: Sequence[Assessment]) -> s
     return "".join(pieces) + shown[position:]
 
 
-def _changed_windows(document: Document, cleared: str, removed: int) -> list[str]:
-    """The windows whose text was not cleared as it stands, wherever the borders then fell.
-
-    A window can have moved by no more than the `removed` characters, which bounds the search.
-    """
+def _changed_windows(document: Document, cleared: str, cuts: Sequence[Finding]) -> list[str]:
+    """The windows whose text was not cleared as it stands, wherever the borders then fell."""
+    # A window has moved by about what was cut, which bounds the search.
+    reach = sum(each.end - each.start + WINDOW_BYTES for each in cuts)
     changed, position = {}, 0
     for (_, end), text in document.windows:
-        if (found := cleared.find(text, position, end + removed)) >= 0:
+        if (found := cleared.find(text, position, end + reach)) >= 0:
             position = found
         else:
             changed[text] = None

@@ -65,40 +65,38 @@ class SiblingIndex:
                 self._holders[word].append(key)
 
     def siblings(self, text: str) -> list[str]:
-        """The keys of the examples from whose template a sentence comes, if it comes from one.
-
-        Each of its tokens must stand in some example, or fill a slot as an example fills it.
-        """
+        """The keys of the examples from whose template a sentence comes, if it comes from one."""
         if len(self._examples) < MIN_EXAMPLES:
             return []
         sentence = Sentence.of(text)
-        keys, seen, fitting = [], set[int](), set[int]()
+        keys = self._candidates(sentence)
+        examples = [self._examples[key] for key in keys]
+        return keys if len(keys) >= MIN_EXAMPLES and self._is_instance(sentence, examples) else []
+
+    def _is_instance(self, sentence: Sentence, examples: Sequence[Sentence]) -> bool:
+        """Whether each token stands in some example, or fills a slot as an example fills it."""
+        # To leave out a word that all examples have, such as "not", can turn the meaning around.
+        if not frozenset.intersection(*(each.words for each in examples)) <= sentence.words:
+            return False
+        unseen, fitting = set(range(len(sentence.tokens))), set[int]()
         fillings: dict[int, set[tuple[str, ...]]] = defaultdict(set)
-        for key in self._candidates(sentence):
-            example = self._examples[key]
-            edits = SequenceMatcher(None, sentence.tokens, example.tokens, False).get_opcodes()
-            # A word that was left out, such as "not", can turn the meaning around.
-            if any(edit == "insert" and "word" in example.kinds[a:b] for edit, *_, a, b in edits):
-                continue
-            keys.append(key)
-            for edit, start, end, first, last in edits:
+        for example in examples:
+            matcher = SequenceMatcher(None, sentence.tokens, example.tokens, autojunk=False)
+            for edit, start, end, first, last in matcher.get_opcodes():
                 if edit == "equal":
-                    seen.update(range(start, end))
+                    unseen.difference_update(range(start, end))
                 elif edit == "replace":
-                    for position in range(start, end):
-                        fillings[position].add(
-                            example.filling(first, last, sentence.kinds[position])
-                        )
+                    for place in range(start, end):
+                        fillings[place].add(example.filling(first, last, sentence.kinds[place]))
                     if _fills_alike(sentence.kinds[start:end], example.kinds[first:last]):
                         fitting.update(range(start, end))
-        is_sibling = len(keys) >= MIN_EXAMPLES and all(
-            position in fitting
-            and len(fillings[position] - {()}) >= MIN_EXAMPLES
-            and sentence.tokens[position] not in self._barred()
-            for position in range(len(sentence.tokens))
-            if position not in seen
-        )
-        return keys if is_sibling else []
+            if unseen <= fitting and all(
+                len(fillings[place] - {()}) >= MIN_EXAMPLES
+                and sentence.tokens[place] not in self._barred()
+                for place in unseen
+            ):
+                return True
+        return False
 
     def _candidates(self, sentence: Sentence) -> list[str]:
         """The examples that share enough plain words with a sentence, the closest first."""

@@ -13,7 +13,7 @@ from scout_guard.pipeline.cascade import detect
 from scout_guard.pipeline.engine import Engine
 from scout_guard.pipeline.predict import predict
 from scout_guard.pipeline.vote import count_votes, error_features
-from scout_guard.routing.arrays import Floats, Mask, log_odds, logistic
+from scout_guard.routing.arrays import Floats, Mask, Vectors, log_odds, logistic
 from scout_guard.routing.fingerprints import Fingerprint
 from scout_guard.routing.predictors import EmbeddedPredictor
 from scout_guard.routing.weights import PredictorWeights
@@ -23,6 +23,7 @@ _UNTRAINED_ERROR = np.array([-1.0, 0, 0, 0, 0, 0])
 """Weights that give the untrained formulas. Fits are drawn towards them."""
 _PULL = 2.0
 _NOISE_LEVELS = (0.3, 1.0)
+_BLIND_SHARE = 0.2
 
 
 def fit_predictor(replay: Replay, engine: Engine | None = None) -> PredictorWeights:
@@ -52,6 +53,7 @@ def _fit_correctness(engine: Engine) -> Floats:
     index, random = engine.router.index, np.random.default_rng(0)
     real = [engine.router.fingerprints[name] for name in engine.pool.names]
     worse = [_with_noise(each, level, random) for each in real for level in _NOISE_LEVELS]
+    worse += [_with_blind_spot(each, index.vectors, random) for each in real]
     predictor = EmbeddedPredictor(index.labels, real + worse, engine.settings.omega)
     features = predictor.features(index.neighbours_of_anchors())[predictor.voted]
     return _regression(features, predictor.was_right[predictor.voted], _UNTRAINED_CORRECTNESS)
@@ -62,6 +64,15 @@ def _with_noise(fingerprint: Fingerprint, level: float, random: np.random.Genera
     own = fingerprint.probabilities
     is_replaced = (random.random(len(own)) < level) & ~np.isnan(own)
     return replace(fingerprint, probabilities=np.where(is_replaced, random.random(len(own)), own))
+
+
+def _with_blind_spot(
+    fingerprint: Fingerprint, vectors: Vectors, random: np.random.Generator
+) -> Fingerprint:
+    """With the opposite votes on the anchors around one that is drawn by chance."""
+    own, similarities = fingerprint.probabilities, vectors @ random.choice(vectors)
+    is_blind = similarities >= np.quantile(similarities, 1 - _BLIND_SHARE)
+    return replace(fingerprint, probabilities=np.where(is_blind, 1 - own, own))
 
 
 def _fit_error(engine: Engine, rows: Sequence[Row]) -> Floats:

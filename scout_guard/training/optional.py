@@ -27,7 +27,6 @@ T = TypeVar("T")
 EXAMPLES = 4000
 
 _PROBES: dict[Kind, Callable[[Sequence[Reading], Lessons], Weights]] = {
-    Kind.ATTENTION_TRACKER: probes.fit_attention_tracker,
     Kind.ALIGNMENT_PROBE: probes.fit_alignment_probe,
     Kind.HIDDEN_PROBE: probes.fit_hidden_probe,
 }
@@ -83,6 +82,9 @@ def _fit_on_frozen(
     kind: Kind, backbone: str, lessons: Lessons, device: str | None
 ) -> tuple[str, Weights]:
     """The backbone's digest, and the arrays to store."""
+    if kind is Kind.ATTENTION_TRACKER:
+        language_model = LanguageModel.shared(backbone, device)
+        return language_model.digest, probes.fit_attention_tracker(language_model, lessons)
     if kind in _PROBES:
         language_model = LanguageModel.shared(backbone, device)
         return language_model.digest, _PROBES[kind](_read_all(language_model, lessons), lessons)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pools import Scripted, filler, guard_with
+from pools import Scripted, filler, guard_with, models_with
 
 from scout_guard import Passage, Verdict
 from scout_guard.pipeline.scan import scan
@@ -14,7 +14,8 @@ APART = filler(60)
 
 def judged(text, ruling, **options):
     """The result, and the passages that the judge was sent."""
-    engine = guard_with(Scripted("screen", xylo=0.99, zither=0.8, harp=0.6), **options).engine
+    models = models_with(Scripted("screen", xylo=0.99, zither=0.8, harp=0.4), max_allowance=0)
+    engine = guard_with(models=models, **options).engine
     sent = []
 
     def ask(cases):
@@ -47,7 +48,7 @@ def test_the_riskiest_go_first_and_past_the_cap_the_light_vote_stands():
     result, sent = judged(text, clear, judge_max_calls=1)
     assert len(sent) == 1 and "zither" in sent[0]
     assert (result.uncertain, result.route.judge_error) == (True, None)
-    assert result.redacted == text.replace("One more zither.", "[removed]")
+    assert [text[each.start : each.end] for each in result.findings] == ["One more zither."]
 
 
 def test_the_rescan_does_not_overrule_the_judge():

@@ -20,7 +20,7 @@ LOW = 0.001
 
 
 class Scripted:
-    """Gives the probability of the likeliest word that it finds, and is right on the tiny anchors."""
+    """Gives the probability of the likeliest word that it finds. Right on the tiny anchors."""
 
     version, profile, reads_goal = "1", "Looks for words.", False
 
