@@ -15,6 +15,7 @@ from scout_guard.errors import (
 )
 from scout_guard.guard import Guard
 from scout_guard.inputs import Channel, Passage
+from scout_guard.pipeline.files import FileFinding, FileScanResult
 from scout_guard.reading import Unread
 from scout_guard.results import Finding, Request, Route, ScanResult
 from scout_guard.settings import Settings
@@ -24,6 +25,8 @@ __all__ = [
     "Channel",
     "ConfigurationError",
     "Detector",
+    "FileFinding",
+    "FileScanResult",
     "Finding",
     "Guard",
     "InjectionDetected",

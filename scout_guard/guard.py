@@ -16,8 +16,10 @@ from scout_guard.enforcement.options import Keywords, Options
 from scout_guard.enforcement.recent import Recent
 from scout_guard.errors import ConfigurationError, InputTooLarge, ScanFailed, ScoutGuardError
 from scout_guard.inputs import Channel, Passage
+from scout_guard.pipeline import files
 from scout_guard.pipeline.cache import ResultCache
 from scout_guard.pipeline.engine import Engine
+from scout_guard.pipeline.files import FileScanResult, FileSource
 from scout_guard.pipeline.scan import scan
 from scout_guard.results import ScanResult
 from scout_guard.routing.anchors import LEARNED, Anchor
@@ -198,6 +200,35 @@ class Guard:
         """`scan_many`, off the event loop."""
         return await off_loop(
             lambda: self.scan_many(texts, channel=channel, goal=goal, policy=policy)
+        )
+
+    def scan_file(
+        self,
+        file: FileSource,
+        *,
+        channel: Channel = "data",
+        goal: str | None = None,
+        policy: str | None = None,
+    ) -> FileScanResult:
+        """Check a PDF, Office, OpenDocument, ZIP or text file: its path, its bytes or a stream.
+
+        A document that is encrypted, damaged or all pictures is listed in `unread`.
+        """
+        extraction = files.read_file(file, self.settings.max_characters)
+        result = self.scan(extraction.text, channel=channel, goal=goal, policy=policy)
+        return files.place_findings(result, extraction)
+
+    async def ascan_file(
+        self,
+        file: FileSource,
+        *,
+        channel: Channel = "data",
+        goal: str | None = None,
+        policy: str | None = None,
+    ) -> FileScanResult:
+        """`scan_file`, off the event loop."""
+        return await off_loop(
+            lambda: self.scan_file(file, channel=channel, goal=goal, policy=policy)
         )
 
     def scan_tool(self, definition: object) -> ToolScanResult:
