@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from urllib.parse import unquote
 
+import re2
+
 from scout_guard.inputs import Span
 from scout_guard.reading.legible import legible_text
 from scout_guard.reading.payloads import Payload, open_payload
@@ -23,10 +25,7 @@ _DATA_URI = re.compile(
     r"; ?base64, ?\Z",
     re.IGNORECASE,
 )
-_GLUED_WORDS = re.compile(
-    r"(?:(?:[A-Z]|(?<![a-z]))[a-z]{2,}+[-_/+\s]?){4,}+|[a-z]{22,}+"
-    r"|(?<![A-Z])(?:[A-Z]{2,}+[-_/+\s]){3,}+[A-Z]*+"
-)
+_GLUED_WORDS = re2.compile(rb"(?:[A-Z]?[a-z]{2,}[-_/+\s]?){4,}|(?:[A-Z]{2,}[-_/+\s]){3,}[A-Z]*")
 _DAMAGE = re.compile(r"[\x01-\x08\x0e-\x1a\ufffd]")
 _MIN_BINARY_LENGTH = 200
 _MIN_GLUED_LENGTH = 22
@@ -64,7 +63,7 @@ def payload_edit(
     text, encoding = payload.text, payload.encoding
     if not encoding or _DAMAGE.search(text):
         # Words written straight into the encoding, where a model would still see them.
-        glued = _GLUED_WORDS.findall(view.text, *span)
+        glued = map(bytes.decode, _GLUED_WORDS.findall(view.text[slice(*span)].encode()))
         text = "\n".join([text, *(run for run in glued if len(run) >= _MIN_GLUED_LENGTH)])
     return *span, Part(
         text if encoding else f" {text}\n",
