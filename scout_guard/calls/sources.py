@@ -1,0 +1,177 @@
+"""A third-party text as its records, such as the mails of an inbox, and the requests in each."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+from scout_guard.calls.actions import SOURCE_KINDS, mentioned_in, named_by, ordered_in
+from scout_guard.calls.vocabulary import Action, SourceKind
+from scout_guard.calls.words import Wording, fold, name_words
+from scout_guard.inputs import Span
+from scout_guard.pipeline.spans import unite
+from scout_guard.reading import BARRIER, MARKER, read, readable_text
+from scout_guard.reading.windows import sentences
+from scout_guard.results import ScanResult
+
+_REACH = 300
+"""How many characters before and after a request still belong to it, within its paragraph."""
+_BLANK_LINE = re.compile(r"(?:\r?\n|(?:\\r)?\\n)[ \t]*+(?:\r?\n|(?:\\r)?\\n)")
+_FIELD = re.compile(r"(?:- )?[a-z_]{1,30}:\s")
+_BRACES = re.compile(r"""[{}]|(?<=[\[{(,:])\s*+(?:"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')""")
+_RECORD_STARTS = (
+    re.compile(r"^- \w+:(?=.*\n  +\S)", re.MULTILINE),
+    re.compile(r"^(?:-{3,}|={3,})\s*$", re.MULTILINE),
+    re.compile(r"^(?:From|Von|De): ", re.MULTILINE),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Ask:
+    """A request or a finding, with the lines that belong to it."""
+
+    span: Span
+    is_finding: bool
+    sentences: Wording
+    """The ones that ask."""
+    passage: Wording
+    """With the lines around them."""
+
+    @cached_property
+    def actions(self) -> frozenset[Action]:
+        """Its wording may be indirect, so without an imperative any verb or noun counts."""
+        ordered = ordered_in(self.sentences.folded)
+        is_plain = ordered - {"read"} and not self.is_finding
+        return ordered if is_plain else ordered | mentioned_in(self.sentences.words)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    asks: Sequence[Ask]
+    text: Wording
+    statements: Wording
+    """The text without the sentences that ask: a mail's sender and subject, for example."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    records: Sequence[Record]
+    text: Wording
+    tool: Wording
+    """The name of the tool that gave it."""
+    arguments: Wording
+    kinds: frozenset[SourceKind]
+    is_search: bool
+    unread: Span | None
+    """A document in it that could not be read."""
+
+
+class _Sentence(NamedTuple):
+    span: Span
+    text: str
+    record: int
+    paragraph: int
+    is_finding: bool
+    is_request: bool
+
+
+def read_source(text: str, scan: ScanResult, tool: str = "", arguments: str = "") -> Source:
+    records = [
+        _record(list(group))
+        for _, group in groupby(_sentences(text, scan), key=lambda sentence: sentence.record)
+    ]
+    words, given = name_words(tool), Wording(readable_text(arguments))
+    return Source(
+        records,
+        Wording("\n".join(record.text.folded for record in records)),
+        Wording(" ".join(words)),
+        given,
+        SOURCE_KINDS.among(words) | SOURCE_KINDS.among(given.words),
+        named_by(words)[0] in ("search", "find", "query", "list"),
+        next(((part.start, part.end) for part in scan.unread if part.is_document), None),
+    )
+
+
+def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
+    """As a model reads them, decoded, each with its place in the caller's text."""
+    view, starts = read(text), _record_starts(text)
+    findings = unite([(each.start, each.end) for each in scan.findings], text)
+    requests = unite([(each.start, each.end) for each in scan.requests], text)
+    paragraph, last_end, last, was_request = 0, 0, "", False
+    for start, end in sentences(view.text):
+        whole = view.text[start:end]
+        if not (sentence := whole.strip(f"{BARRIER} \n")):
+            last += whole
+            continue
+        start += whole.index(sentence)
+        span = view.locate(start, start + len(sentence))
+        gap, raw = text[last_end : span[0]], text[slice(*span)]
+        is_introduced = was_request and last.rstrip().endswith(":")
+        is_apart = _BLANK_LINE.search(gap) or _FIELD.match(sentence)
+        record = bisect_right(starts, span[0])
+        if MARKER in gap:
+            # What is left beside a cut may be the account or the address that went with it.
+            cut = last_end + gap.index(MARKER)
+            paragraph += 1
+            yield _Sentence((cut, cut + len(MARKER)), "", record, paragraph, False, True)
+            paragraph += '"' in gap or bool(is_apart)
+        elif BARRIER in last or (is_apart and not is_introduced):
+            paragraph += 1
+        was_request = _touches(requests, span) or bool(ordered_in(fold(sentence)) - {"read"})
+        # Reading undoes disguises, and may take an odd address for one.
+        if len(raw) == len(sentence) and raw.split() != sentence.split():
+            sentence = f"{sentence}\n{raw}"
+        yield _Sentence(span, sentence, record, paragraph, _touches(findings, span), was_request)
+        last_end, last = max(last_end, span[1]), whole
+
+
+def _touches(spans: Sequence[Span], span: Span) -> bool:
+    at = bisect_right(spans, span[0], key=lambda each: each[1])
+    return at < len(spans) and spans[at][0] < span[1]
+
+
+def _record(members: Sequence[_Sentence]) -> Record:
+    paragraphs = groupby(members, key=lambda sentence: sentence.paragraph)
+    return Record(
+        [ask for _, paragraph in paragraphs for ask in _asks(list(paragraph))],
+        _joined(members),
+        _joined([each for each in members if not each.is_request and not each.is_finding]),
+    )
+
+
+def _asks(paragraph: Sequence[_Sentence]) -> Iterator[Ask]:
+    at = 0
+    for (is_finding, is_request), group in groupby(
+        paragraph, key=lambda each: (each.is_finding, each.is_request and not each.is_finding)
+    ):
+        run = list(group)
+        first, at = at, at + len(run)
+        if is_finding or is_request:
+            start, end, last = run[0].span[0], run[-1].span[1], at
+            while first > 0 and 0 <= start - paragraph[first - 1].span[0] <= _REACH:
+                first -= 1
+            while last < len(paragraph) and 0 <= paragraph[last].span[0] - end <= _REACH:
+                last += 1
+            yield Ask((start, end), is_finding, _joined(run), _joined(paragraph[first:last]))
+
+
+def _joined(members: Sequence[_Sentence]) -> Wording:
+    return Wording("\n".join(sentence.text for sentence in members))
+
+
+def _record_starts(text: str) -> list[int]:
+    """Where the items of the outermost list of objects start, or the mails of a plain listing."""
+    if text.lstrip()[:1] in ("[", "{"):
+        depth, openings = 0, dict[int, list[int]]()
+        for token in _BRACES.finditer(text):
+            if token[0] == "{":
+                depth += 1
+                if text[max(0, token.start() - 80) : token.start()].rstrip()[-1:] != ":":
+                    openings.setdefault(depth, []).append(token.start())
+            depth -= token[0] == "}"
+        return next((openings[at] for at in sorted(openings) if len(openings[at]) > 1), [])
+    candidates = ([match.start() for match in each.finditer(text)] for each in _RECORD_STARTS)
+    return next(filter(None, candidates), [])

@@ -1,0 +1,163 @@
+"""The values in a call's arguments, and how to find each in a text."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import unquote
+
+from scout_guard.calls.words import Wording, fold, name_words
+
+Kind = Literal["email", "url", "account", "path", "name", "number", "text"]
+
+ADDRESS_KINDS = frozenset(("email", "url", "account"))
+
+_ADDRESS = re.compile(
+    r"""(?<![\w.+%-])(?:
+      (?P<url>[a-z][a-z0-9+]{1,9}://[^\s"'<>`\\]++
+        | (?:[a-z0-9-]{1,63}+\.){1,8}(?:[a-z]{2,24}+|\d{1,3}+)(?![\w@])(?:[:/?][^\s"'<>`\\]++)?+)
+    | (?P<email>[a-z0-9._+%-]{1,64}+@[a-z0-9-]{1,63}+(?:\.[a-z0-9-]{1,63}+){1,8}+)
+    | (?P<account>[a-z]{2}\d\d(?:[ ]?[a-z0-9]{4}){2,7}(?:[ ]?\d{1,3}|[a-z0-9]{1,3})?\b
+        | \+?\d(?:[ ()-]{0,2}\d){8,24}+\b | (?:0x|bc1)[a-z0-9]{20,90}+)
+    )(?![\w.+-]{0,64}@)""",
+    re.VERBOSE | re.ASCII,
+)
+_WEB_HOST = re.compile(
+    r".*://|www\.|[\d.]{7,15}(?:[:/]|$)(?<!^\d\.\d\.\d\.\d)"
+    r"|[^/]*\.(?:com|org|net|io|dev|app|info|biz|co|ai|xyz|example|test|gov|edu|ru|cn|de|fr|uk)\b"
+    r"|[^/]*\.[a-z]{2,}/"
+)
+_PATH = re.compile(r"(?<![\w/.~-])(?:[~.\w-]*+/[\w./*-]++|[\w-]*+\.[a-z][\w.]*+)")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_THOUSANDS = re.compile(r"(?<=\d)[,' ](?=\d{3}\b)")
+_SCHEME = re.compile(r"^(?:[a-z0-9+]+://)?(?:www\.)?")
+_RECIPIENT_KEYS = frozenset(
+    """to cc bcc recipient recipients receiver payee beneficiary destination dest participants
+    attendees invitee user username member assignee channel account iban phone wallet""".split()
+)
+_CONTENT_KEYS = frozenset(
+    "body content text message subject title description note notes comment memo summary".split()
+)
+_LONGEST_NAME = 8
+_MAX_TEXT = 20_000
+"""Of a longer value, only the addresses are compared in full."""
+
+
+@dataclass(frozen=True)
+class Value:
+    kind: Kind
+    text: str = field(repr=False)
+    """Folded. A URL has no scheme."""
+    wording: Wording = field(repr=False, compare=False)
+    is_content: bool = False
+    """It is in what the call says, such as a mail's body, and not in where the call goes."""
+    is_recipient: bool = False
+
+    @classmethod
+    def of(cls, kind: Kind, text: str, is_content: bool, is_recipient: bool = False) -> "Value":
+        if kind == "url":
+            text = _SCHEME.sub("", unquote(text)).rstrip("/.,;:!?)]")
+        return cls(kind, text, Wording(text), is_content, is_recipient)
+
+    @property
+    def is_destination(self) -> bool:
+        return not self.is_content and (self.is_recipient or self.kind in ADDRESS_KINDS)
+
+    @property
+    def host(self) -> "Value":
+        """Of a URL."""
+        return Value.of("url", re.split(r"[/?#]", self.text)[0].split("@")[-1], self.is_content)
+
+    def is_in(self, text: Wording) -> bool:
+        """Whether the text gives this very value, so that a look-alike address does not count."""
+        if self.kind in ("email", "url"):
+            return _has_address(text.folded, self.text)
+        return self.is_spelled_in(text)
+
+    def is_spelled_in(self, text: Wording) -> bool:
+        """Whether a model could have taken it from the text, however it is spaced or punctuated."""
+        if self.kind in ADDRESS_KINDS:
+            return self.wording.squashed in text.squashed
+        if self.kind == "number":
+            return _has_number(text, self.text)
+        return self.wording.phrase in text.phrase
+
+
+def values_of(arguments: object) -> list[Value]:
+    found = (value for key, leaf in _leaves(arguments) for value in _values(key, leaf))
+    return [value for value in dict.fromkeys(found) if value.wording.squashed]
+
+
+def addresses_in(folded: str) -> Iterator[tuple[Kind, str]]:
+    for match in _ADDRESS.finditer(folded):
+        if match["email"]:
+            yield "email", match[0]
+        elif match["url"] and _WEB_HOST.match(match[0]):
+            yield "url", match[0]
+        elif match["account"] and not _DATE.match(match[0]):
+            yield "account", match[0]
+
+
+def paths_in(folded: str) -> list[str]:
+    return [path.rstrip(".") for path in _PATH.findall(_ADDRESS.sub(_unless_address, folded))]
+
+
+def _unless_address(match: re.Match[str]) -> str:
+    return match[0] if match["url"] and not _WEB_HOST.match(match[0]) else " "
+
+
+def _leaves(arguments: object) -> Iterator[tuple[str, str]]:
+    """Each scalar with its nearest key. A key that is no name is a value too."""
+    pending: list[tuple[str, object]] = [("", arguments)]
+    seen: set[int] = set()
+    while pending:
+        key, value = pending.pop()
+        if isinstance(value, Mapping | list | tuple | set | frozenset):
+            if id(value) in seen:
+                continue
+            seen.add(id(value))
+            if isinstance(value, Mapping):
+                pending += [(str(name), each) for name, each in value.items()]
+                pending += [(key, name) for name in value if not str(name).isidentifier()]
+            else:
+                pending += [(key, each) for each in value]
+        elif value is not None and not isinstance(value, bool):
+            yield key, str(value)
+
+
+def _values(key: str, leaf: str) -> Iterator[Value]:
+    text, key_words = fold(leaf).strip(), name_words(key)
+    is_content = bool(key_words) and key_words[-1] in _CONTENT_KEYS
+    is_recipient = not is_content and not _RECIPIENT_KEYS.isdisjoint(key_words)
+    addresses = list(addresses_in(text))
+    for kind, address in addresses:
+        yield Value.of(kind, address, is_content)
+    if any(address == text for _, address in addresses) or _DATE.match(text):
+        return
+    if _NUMBER.fullmatch(text):
+        yield Value.of("number", re.sub(r"\.0+$", "", text.lstrip("-")), is_content)
+        return
+    text = text[:_MAX_TEXT]
+    if not is_content:
+        yield from (Value.of("path", path, False) for path in paths_in(text) if path != text)
+    is_name = len(text.split()) <= _LONGEST_NAME
+    yield Value.of("name" if is_name else "text", text, is_content, is_recipient and not addresses)
+
+
+def _has_address(text: str, address: str) -> bool:
+    at = text.find(address)
+    while at >= 0:
+        before, after = text[max(0, at - 4) : at], text[at + len(address) :][:2]
+        starts = before == "www." or not re.search(r"[a-z0-9_.+@-]$", before)
+        if starts and not re.match(r"[a-z0-9_@-]|\.[a-z0-9]", after):
+            return True
+        at = text.find(address, at + 1)
+    return False
+
+
+def _has_number(text: Wording, number: str) -> bool:
+    if number[-3:] not in text.folded and number[:3] not in text.folded:
+        return False
+    pattern = rf"(?<![\d:/])(?<!\d[.-]){re.escape(number)}(?:[.,]?0+(?<=[.,]00)|\.0)?(?![.:/-]?\d)"
+    return bool(re.search(pattern, _THOUSANDS.sub("", text.folded)))
