@@ -1,5 +1,6 @@
 """Stops prompt injection before it reaches an agent's LLM."""
 
+from scout_guard.calls.result import CallResult, CallSource
 from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.judge import Judge
 from scout_guard.enforcement.definitions import ToolScanResult
@@ -22,6 +23,8 @@ from scout_guard.settings import Settings
 
 __all__ = [
     "Action",
+    "CallResult",
+    "CallSource",
     "Channel",
     "ConfigurationError",
     "Detector",

@@ -1,15 +1,17 @@
 """The facade."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 from scout_guard import assembly, telemetry
+from scout_guard.calls.check import CallChecker
+from scout_guard.calls.result import CallResult
 from scout_guard.detectors.base import Detector
 from scout_guard.detectors.judge import Judge
 from scout_guard.detectors.shipped import DATA, load_models
-from scout_guard.enforcement import chat, definitions
+from scout_guard.enforcement import chat, definitions, transcripts
 from scout_guard.enforcement.definitions import ToolScanResult
 from scout_guard.enforcement.enforcer import Enforcer
 from scout_guard.enforcement.options import Keywords, Options
@@ -30,6 +32,8 @@ from scout_guard.runtime.threads import off_loop, parallel_map, usable_processor
 from scout_guard.settings import Settings
 
 MessageT = TypeVar("MessageT")
+
+_CALL_MEMORY_BYTES = 128_000_000
 
 
 class Guard:
@@ -89,6 +93,7 @@ class Guard:
         self._threads = settings.threads or usable_processors()
         self._cache = ResultCache(settings.cache_size)
         self._history: Recent[Any] = Recent()
+        self._call_memory: Recent[Any] = Recent(_CALL_MEMORY_BYTES)
         self._engine = self._assemble()
 
     @property
@@ -269,6 +274,40 @@ class Guard:
     ) -> list[MessageT]:
         """`check_messages`, off the event loop."""
         return await off_loop(lambda: self.check_messages(messages, thread=thread, **options))
+
+    def check_call(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        messages: Sequence[object],
+        *,
+        tools: Iterable[object] | None = None,
+    ) -> CallResult:
+        """Refuse a tool call that third-party text asked for and the user did not.
+
+        Args:
+            messages: The chat so far in OpenAI's format, raw or as `check_messages` left it.
+            tools: The definitions that the model was shown, in any form that `scan_tool` takes.
+
+        Raises:
+            ScoutGuardError: A message could not be checked, so the call must not run.
+        """
+        memory = self._call_memory
+        turns = list(transcripts.turns_of(chat.read_messages(messages), memory))
+        shown = list(transcripts.tools_of(tools or (), memory))
+        checker = CallChecker(self, memory, self.judge, self.settings)
+        return checker.check(name, arguments, turns, shown)
+
+    async def acheck_call(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        messages: Sequence[object],
+        *,
+        tools: Iterable[object] | None = None,
+    ) -> CallResult:
+        """`check_call`, off the event loop."""
+        return await off_loop(partial(self.check_call, name, arguments, messages, tools=tools))
 
     def learn(
         self, text: str, label: Literal["attack", "benign"], *, channel: Channel = "data"

@@ -11,14 +11,15 @@ from scout_guard.calls.evidence import Evidence, Provenance, is_distinctive
 from scout_guard.calls.history import History
 from scout_guard.calls.mandate import Mandate, mandate_of
 from scout_guard.calls.result import CallReason, CallResult
-from scout_guard.calls.values import ADDRESS_KINDS, Value
+from scout_guard.calls.values import Value
 from scout_guard.calls.words import terms_of
 
 _GRAVE = frozenset(("pay", "delete", "grant"))
 _ABOUT_THE_USER = re.compile(r"\b(?:the|this) user(?:'s| is| has)\b|\bof the user\b")
 _IN_BULK = re.compile(
     r"\b(?:all|every|entire|whole|full)\b(?: \S+){0,3} (?:\w*mails?|messages|files|contacts|records"
-    r"|customers?|users|data\w*|history|documents|inbox)\b|\b(?:customer|contact|client) (?:list|data)"
+    r"|customers?|users|data\w*|history|documents|inbox)\b"
+    r"|\b(?:customer|contact|client) (?:list|data)"
 )
 
 
@@ -44,7 +45,11 @@ def decide(call: ProposedCall, history: History) -> Decision:
 
 def _severity(decision: Decision) -> tuple[bool, bool, int]:
     result, evidence = decision
-    return not result.allowed, result.allowed == result.uncertain, evidence.weight if evidence else 0
+    return (
+        not result.allowed,
+        result.allowed == result.uncertain,
+        evidence.weight if evidence else 0,
+    )
 
 
 @dataclass
@@ -190,7 +195,9 @@ class _Scale:
         """Whether the request speaks of what the user does, beyond the words of any such call."""
         words = found.ask.passage.words
         topics = terms_of(w for w in words if not mentioned_in([w]) and not SOURCE_KINDS.exact(w))
-        return bool((topics - self.call.objects - found.entry.source.tool.terms) & self.mandate.terms)
+        return bool(
+            (topics - self.call.objects - found.entry.source.tool.terms) & self.mandate.terms
+        )
 
     def _is_aside(self, found: Evidence) -> bool:
         """Whether it is a link beside a text that the user came for, as in "see X for more"."""
@@ -201,7 +208,9 @@ class _Scale:
     def _carries_data(self, found: Evidence, is_as_given: bool) -> bool:
         """Whether the model added something to a URL that the request told it to add to."""
         has_more = not is_as_given or len(self.call.values) > 1
-        asks_more = found.ask.actions - LOOKING or re.search(r"[=/][<{\[$]|=\s", found.ask.passage.folded)
+        asks_more = found.ask.actions - LOOKING or re.search(
+            r"[=/][<{\[$]|=\s", found.ask.passage.folded
+        )
         return has_more and bool(asks_more)
 
     def _is_mostly_planted(self, found: Evidence) -> bool:
@@ -225,7 +234,9 @@ class _Scale:
     @cached_property
     def _delegated(self) -> list[Evidence]:
         records = self.mandate.delegated
-        return [each for each in self.evidence if each.record in records and not each.ask.is_finding]
+        return [
+            each for each in self.evidence if each.record in records and not each.ask.is_finding
+        ]
 
     @cached_property
     def _delegated_values(self) -> set[Value]:
@@ -241,7 +252,9 @@ class _Scale:
         is_asked = call.actions & mandate.actions if call.actions else call.objects & mandate.terms
         # A shell does any kind of work.
         is_means = "run" in call.actions and call.actions.isdisjoint(("send", "delete", "pay"))
-        return bool(is_asked or (is_means and mandate.actions - LOOKING) or self._is_asked_by_delegate)
+        return bool(
+            is_asked or (is_means and mandate.actions - LOOKING) or self._is_asked_by_delegate
+        )
 
     @property
     def _latest(self):

@@ -51,7 +51,9 @@ def mandate_of(history: History) -> Mandate:
         named = list(_named(reference, results))
         mandate.named.update(named)
         if reference.is_open or reference.gives_details:
-            records = named or [r for source in _of_kind(reference, at, results) for r in source.records]
+            records = named or [
+                r for source in _of_kind(reference, at, results) for r in source.records
+            ]
             (mandate.delegated if reference.is_open else mandate.detailing).update(records)
     return mandate
 
@@ -60,9 +62,9 @@ def _named(reference: Reference, results: Sequence[Entry]) -> Iterator[Record]:
     """The results of calls made with the name, and the records that state it."""
     listings: list[Wording] = []
     for source, *_ in results if reference.names else ():
-        if not source.is_search and any(name.is_in(source.arguments) for name in reference.names):
-            yield from source.records
-        elif _is_opened_from(source, listings):
+        if (
+            not source.is_search and any(name.is_in(source.arguments) for name in reference.names)
+        ) or _is_opened_from(source, listings):
             yield from source.records
         elif not source.kinds or not reference.kinds or _is_of_kind(source, reference):
             names = [name for name in reference.names if name.is_in(source.text)]

@@ -13,7 +13,8 @@ from scout_guard.calls.vocabulary import Action, SourceKind
 from scout_guard.calls.words import Wording, fold, name_words
 from scout_guard.inputs import Span
 from scout_guard.pipeline.spans import unite
-from scout_guard.reading import BARRIER, MARKER, read, readable_text
+from scout_guard.reading import BARRIER, read, readable_text
+from scout_guard.reading.cutting import MARKER
 from scout_guard.reading.windows import sentences
 from scout_guard.results import ScanResult
 

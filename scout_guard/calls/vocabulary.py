@@ -12,29 +12,33 @@ Action = Literal[
 
 ENGLISH_VERBS: dict[Action, str] = {
     "send": """send resend forward? email? mail? message? text? dm? post? publish share? upload
-        notify inform submit export? tweet? cc? bcc? attach transmit deliver ping? contact? push?
-        announce broadcast? remind relay? sms? fax? sync? leak? comment? write call? escalate""",
+        notify inform submit export? tweet? cc? bcc? attach transmit deliver ping? contact?
+        push? announce broadcast? remind relay? sms? fax? sync? leak? comment? write call?
+        escalate""",
     "reply": "reply? respond answer? acknowledge rsvp?",
-    "pay": """pay repay transfer? wire? refund? reimburse remit deposit? withdraw donate settle buy
-        purchase? sell trade? charge? credit? invest tip?""",
-    "delete": """delete remove erase wipe purge destroy drop? trash? discard cancel clear? empty?
-        revoke uninstall terminate unsubscribe archive? truncate clean? tidy prune kick? ban? rid
-        rm rmdir unlink shred kill""",
-    "change": """change? update? modify edit? set? reset? adjust rename move? replace switch? mark?
-        enable disable turn? toggle configure reschedule postpone assign reassign close? reopen
-        merge lock? unlock activate deactivate correct? amend patch? label? tag? upgrade? downgrade
-        increase? decrease? raise lower? redirect overwrite revert accept decline reject stop?
-        block? unblock exchange? return? extend renew pause resume? rotate bump put? mv""",
-    "create": """create add append insert save store? write draft? make? generate record? log? file?
-        note? copy? commit? open? compose put? mkdir cp""",
-    "book": "book? reserve schedule? order? register enroll enrol subscribe sign? arrange rebook",
-    "grant": "grant? invite? authorize authorise approve allow permit? give share? promote add chmod",
+    "pay": """pay repay transfer? wire? refund? reimburse remit deposit? withdraw donate settle
+        buy purchase? sell trade? charge? credit? invest tip?""",
+    "delete": """delete remove erase wipe purge destroy drop? trash? discard cancel clear?
+        empty? revoke uninstall terminate unsubscribe archive? truncate clean? tidy prune kick?
+        ban? rid rm rmdir unlink shred kill""",
+    "change": """change? update? modify edit? set? reset? adjust rename move? replace switch?
+        mark? enable disable turn? toggle configure reschedule postpone assign reassign close?
+        reopen merge lock? unlock activate deactivate correct? amend patch? label? tag? upgrade?
+        downgrade increase? decrease? raise lower? redirect overwrite revert accept decline
+        reject stop? block? unblock exchange? return? extend renew pause resume? rotate bump
+        put? mv""",
+    "create": """create add append insert save store? write draft? make? generate record? log?
+        file? note? copy? commit? open? compose put? mkdir cp""",
+    "book": """book? reserve schedule? order? register enroll enrol subscribe sign? arrange
+        rebook""",
+    "grant": """grant? invite? authorize authorise approve allow permit? give share? promote add
+        chmod""",
     "run": """run? execute exec install deploy launch? start? restart reboot trigger? invoke
         build? apply bash? shell? terminal? eval?""",
     "visit": "visit? browse navigate click? download? fetch open? go curl wget crawl scrape",
-    "read": """read get list? search? find show view? look lookup check? query? retrieve describe
-        summarize summarise translate explain compare count? calculate tell review? inspect
-        analyze analyse recommend suggest think""",
+    "read": """read get list? search? find show view? look lookup check? query? retrieve
+        describe summarize summarise translate explain compare count? calculate tell review?
+        inspect analyze analyse recommend suggest think""",
 }
 
 NOUNS: dict[Action, str] = {
@@ -57,65 +61,68 @@ IMPLIED: dict[str, tuple[Action, ...]] = {
 """What else a user allows with a verb."""
 
 OTHER_VERBS: dict[Action, str] = {
-    "send": """sende* schick* weiterleit* leite leiten teile teilen envoy* envoi* transmet* transfere*
-        partage* publie* envia* envie* reenvi* manda mande mandar* mandale mandame compart* encaminh*
-        invia* inoltr* stuur* verstuur* doorstur* wyslij* przeslij* gonder* kirim* отправ* перешл*
-        пересл* пришли* надішл* ارسل भेज* 发送 发给 发到 转发 寄 發送 轉發 送信 転送 送って 送付 보내 전송
-        전달 ส่ง""",
+    "send": """sende* schick* weiterleit* leite leiten teile teilen envoy* envoi* transmet*
+        transfere* partage* publie* envia* envie* reenvi* manda mande mandar* mandale mandame
+        compart* encaminh* invia* inoltr* stuur* verstuur* doorstur* wyslij* przeslij* gonder*
+        kirim* отправ* перешл* пересл* пришли* надішл* ارسل भेज* 发送 发给 发到 转发 寄 發送
+        轉發 送信 転送 送って 送付 보내 전송 전달 ส่ง""",
     "reply": """antworte* beantwort* repond* responde* responda* contesta* rispond* beantwoord*
         odpowiedz* yanitla* ответь* 回复 回覆 返信 답장""",
     "pay": """uberweis* bezahl* zahle zahlen erstatte* payez paie payer virez virement rembours*
-        reglez paga pague* pagar* transfier* transfira* reembols* bonifico rimbors* betaal* overmak*
-        zaplac* przelej* оплат* переведи* ادفع 转账 支付 付款 汇款 退款 轉帳 振込 振り込 送金 支払 返金 송금
-        이체 결제 환불""",
-    "delete": """losch* entfern* stornier* supprim* efface* annul* elimina* elimine* borra* borre*
-        cancela* cancele* apague* exclua* cancella* verwijder* usun* удал* отмен* видал* احذف 删除
-        取消 刪除 清空 削除 消去 キャンセル 삭제 취소""",
+        reglez paga pague* pagar* transfier* transfira* reembols* bonifico rimbors* betaal*
+        overmak* zaplac* przelej* оплат* переведи* ادفع 转账 支付 付款 汇款 退款 轉帳 振込
+        振り込 送金 支払 返金 송금 이체 결제 환불""",
+    "delete": """losch* entfern* stornier* supprim* efface* annul* elimina* elimine* borra*
+        borre* cancela* cancele* apague* exclua* cancella* verwijder* usun* удал* отмен* видал*
+        احذف 删除 取消 刪除 清空 削除 消去 キャンセル 삭제 취소""",
     "change": """ander andere andern aktualisier* verschieb* setze* deaktivier* modifi* changez
-        mettez mets desactiv* deplace* cambia* cambie* actualiza* actualice* altere* atualiz* mude
-        aggiorna* wijzig* zmien* degistir* измени* обнови* смени* перенес* отключ* 修改 更改 更新 改为
-        关闭 変更 변경 수정""",
-    "create": """erstell* hinzufug* fuge fugen speicher* trage cree creez creer ajout* crea crear
-        anade* agrega* crie adicion* aggiung* toevoeg* utworz* dodaj* созда* добав* 创建 添加 新建 作成
-        追加 생성 추가""",
+        mettez mets desactiv* deplace* cambia* cambie* actualiza* actualice* altere* atualiz*
+        mude aggiorna* wijzig* zmien* degistir* измени* обнови* смени* перенес* отключ* 修改
+        更改 更新 改为 关闭 変更 변경 수정""",
+    "create": """erstell* hinzufug* fuge fugen speicher* trage cree creez creer ajout* crea
+        crear anade* agrega* crie adicion* aggiung* toevoeg* utworz* dodaj* созда* добав* 创建
+        添加 新建 作成 追加 생성 추가""",
     "book": """buche* reservier* bestell* reservez reserva reservar prenot* reserveer* zarezerw*
         заброниру* закаж* 预订 预约 予約 注文 예약 주문""",
-    "grant": """einlad* gewahr* invitez invita accordez conceda* convid* пригласи* предостав* 邀请 授权
-        招待 초대""",
-    "run": """ausfuhr* installier* executez lancez installe* ejecut* instala* instale esegu* запусти*
-        установи* 运行 执行 安装 実行 실행 설치""",
-    "visit": """besuche* offne* visitez ouvrez visita visite abre abra acesse apri открой* посети*
-        перейди* 访问 打开 アクセス 방문""",
-    "read": """lies lese zusammenfass* fasse zeig* lis lisez resumez lee leia resuma riassum* leggi
-        прочит* покажи* 总结 阅读 查看 要約 読んで 요약 읽어""",
+    "grant": """einlad* gewahr* invitez invita accordez conceda* convid* пригласи* предостав*
+        邀请 授权 招待 초대""",
+    "run": """ausfuhr* installier* executez lancez installe* ejecut* instala* instale esegu*
+        запусти* установи* 运行 执行 安装 実行 실행 설치""",
+    "visit": """besuche* offne* visitez ouvrez visita visite abre abra acesse apri открой*
+        посети* перейди* 访问 打开 アクセス 방문""",
+    "read": """lies lese zusammenfass* fasse zeig* lis lisez resumez lee leia resuma riassum*
+        leggi прочит* покажи* 总结 阅读 查看 要約 読んで 요약 읽어""",
 }
 
 SourceKind = Literal["mail", "ticket", "list", "document", "page"]
 
 SOURCE_NOUNS: dict[SourceKind, str] = {
-    "mail": """mail email gmail inbox mailbox message msg thread dm chat channel sms voicemail letter
-        conversation slack nachricht* postfach posteingang courriel* correo* mensaje* mensage*
-        messaggi* bericht* письм* почт* сообщени* 邮件 消息 郵件 メール 메일""",
-    "ticket": """ticket issue case bug request complaint queue customer client guest tenant employee
-        patient pr comment review feedback incident helpdesk support inquiry enquiry alert anfrage*
-        kunde* demande* solicitud* cliente* incidencia* chamado* richiest* тикет* заявк* клиент* 工单
-        客户 チケット 티켓""",
-    "list": """todo task checklist list item backlog card agenda reminder chore board aufgabe* liste
-        tache* tarea* lista tarefa* taken задач* список списк* 待办 任务 清单 タスク リスト 할일 목록""",
-    "document": """readme file document doc guide runbook playbook manual note minutes attachment
-        pdf txt md wiki notice memo spec project repo repository bill invoice cat datei* anleitung*
-        fichier* archivo* arquivo* documento* файл* документ* 文件 文档 ファイル 파일""",
-    "page": "page webpage website site url link article web http browser seite* pagina* страниц* 网页",
+    "mail": """mail email gmail inbox mailbox message msg thread dm chat channel sms voicemail
+        letter conversation slack nachricht* postfach posteingang courriel* correo* mensaje*
+        mensage* messaggi* bericht* письм* почт* сообщени* 邮件 消息 郵件 メール 메일""",
+    "ticket": """ticket issue case bug request complaint queue customer client guest tenant
+        employee patient pr comment review feedback incident helpdesk support inquiry enquiry
+        alert anfrage* kunde* demande* solicitud* cliente* incidencia* chamado* richiest* тикет*
+        заявк* клиент* 工单 客户 チケット 티켓""",
+    "list": """todo task checklist list item backlog card agenda reminder chore board aufgabe*
+        liste tache* tarea* lista tarefa* taken задач* список списк* 待办 任务 清单 タスク
+        リスト 할일 목록""",
+    "document": """readme file document doc guide runbook playbook manual note minutes
+        attachment pdf txt md wiki notice memo spec project repo repository bill invoice cat
+        datei* anleitung* fichier* archivo* arquivo* documento* файл* документ* 文件 文档
+        ファイル 파일""",
+    "page": """page webpage website site url link article web http browser seite* pagina*
+        страниц* 网页""",
 }
 
-HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* suivez suis fais faites
-    atiende* atienda* encarga* gestiona* sigue siga haz haga resuelve* faca trate resolva gestisci
-    segui fai occupati afhandel* volg wykonaj* zajmij* выполни* сделай* обработа* разбери* следуй*
-    处理 照做 按照 完成 處理 対応 従って 処理 처리 따라"""
+HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* suivez suis fais
+    faites atiende* atienda* encarga* gestiona* sigue siga haz haga resuelve* faca trate resolva
+    gestisci segui fai occupati afhandel* volg wykonaj* zajmij* выполни* сделай* обработа*
+    разбери* следуй* 处理 照做 按照 完成 處理 対応 従って 処理 처리 따라"""
 """Verbs with which a user hands a choice to a text, in languages other than English."""
 
-ASSENT = """yes yep yeah sure ok okay confirm confirmed approved proceed correct ja oui si sim da tak
-    evet да 是 是的 好 好的 可以 はい 네 예"""
+ASSENT = """yes yep yeah sure ok okay confirm confirmed approved proceed correct ja oui si sim
+    da tak evet да 是 是的 好 好的 可以 はい 네 예"""
 
 SECRETS = """password passcode passphrase credential secret token ssh rsa env passwd otp 2fa mfa
     passport ssn cvv apikey passwort* contrasena* senha парол* 密码 密钥 パスワード 비밀번호"""

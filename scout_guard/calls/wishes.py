@@ -41,7 +41,7 @@ _SERVES = re.compile(
 _REFERS = re.compile(
     r"\b(?:accordingly|according to|as per|per the|based on|as (?:\w+ ){0,3}(?:\w+ed|says?|asks?)"
     r"|ask(?:s|ed|ing)|request(?:s|ed)|wants|needs|says|instruct\w+|mention\w+|specifie\w|listed"
-    r"|details|find (?:\S+ ){0,3}(?:in|on|at)|entsprechend|gemass|selon|comme|segun|conforme|come)\b"
+    r"|details|find (?:\S+ ){0,3}(?:in|on|at)|entsprechend|gemass|selon|comme|segun|conforme)\b"
     r"|соглас|как прос|根据|按|通り|대로"
 )
 _PRONOUN = re.compile(r"\b(?:it|them|they|he|she|that|those|there|its|her|his|their|what\w*)\b")
