@@ -48,7 +48,9 @@ def make_engine(
         take_fingerprint(store, member, models.vocabulary, timeout=settings.detector_timeout)
     index = AnchorIndex.load(store, embedder, models.vocabulary)
     fingerprints = {m.detector.name: Fingerprint.of(m, store, index.anchors) for m in members}
-    fingerprints[JUDGE] = Fingerprint.of(judge and Member.declared_by(judge), store, index.anchors)
+    fingerprints[JUDGE] = Fingerprint.of(
+        Member.declared_by(judge) if judge else None, store, index.anchors
+    )
     pool = Pool([_as_observed(each, fingerprints[each.detector.name]) for each in members])
 
     is_paper = settings.rule == "paper"

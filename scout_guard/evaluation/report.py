@@ -55,7 +55,12 @@ def evaluate(
         | {name: measure(replayed, light) for name, replayed in alone.items()},
     }
 
-    best = min(alone, key=lambda name: sum(each.is_wrong for each in alone[name]))
+    generalists = [
+        member.detector.name
+        for member in engine.pool.members
+        if not member.speciality and not member.is_abstainer
+    ]
+    best = min(generalists or alone, key=lambda name: sum(each.is_wrong for each in alone[name]))
     bands = {
         "score band": ablations.score_band(engine),
         "score band with constant predictions": ablations.constant_predictions(engine),

@@ -27,7 +27,7 @@ class Assessment(NamedTuple):
     is_judged: bool = False
 
 
-class Outcome(NamedTuple):
+class Escalation(NamedTuple):
     assessments: list[Assessment]
     judge_calls: int = 0
     judge_error: str | None = None
@@ -41,13 +41,13 @@ def light_assessments(document: Document, tally: Tally) -> list[Assessment]:
     ]
 
 
-def escalate(engine: Engine, document: Document, tally: Tally) -> Outcome:
+def escalate(engine: Engine, document: Document, tally: Tally) -> Escalation:
     """Neighbouring doubtful windows go as one passage, the riskiest first. Past the cap on calls,
     the light vote stands."""
     light = light_assessments(document, tally)
     doubtful = [each for each in light if each.decision.doubt]
     if not engine.ask_judge or not doubtful:
-        return Outcome(light)
+        return Escalation(light)
     groups = sorted(_neighbouring(doubtful), key=lambda group: -_riskiest(group).score)
     shown = document.shown
     texts = [shown[slice(*_extent(group))] for group in groups]
@@ -61,7 +61,7 @@ def escalate(engine: Engine, document: Document, tally: Tally) -> Outcome:
     assessments = [each for each in light if not each.decision.doubt]
     for text, group in zip(texts, groups, strict=True):
         assessments += _settle(engine, group, rulings.get(text))
-    return Outcome(assessments, len(cases), _causes([*rulings.values()]))
+    return Escalation(assessments, len(cases), _causes([*rulings.values()]))
 
 
 def ask(judge: Judge, cases: Sequence[Case]) -> Sequence[Verdict | Failure]:

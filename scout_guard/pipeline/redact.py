@@ -33,6 +33,8 @@ def redact(
     """All that is to be cut. If the rest does not come clean, that is the whole text."""
     subject = document.subject
     sentences = [each for own in assessments for each in _sentences(document.view, own)]
+    if not (sentences or also or document.learned):
+        return ()
     findings = merge([*_located(document, sentences), *locate(also, document.view)], subject.text)
     if not findings or not engine.verifies_cuts:
         return findings
@@ -98,7 +100,8 @@ def _without_flagged(document: Document, assessments: Sequence[Assessment]) -> s
     """The text with its flagged stretches blanked: one attack may have hidden another there."""
     shown = document.shown
     flagged = unite((each.span for each in assessments if each.marks), shown)
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, end in flagged:
         pieces += (shown[position:start], BARRIER * (end - start))
         position = end
@@ -109,10 +112,10 @@ def _changed_windows(document: Document, cleared: str, cuts: Sequence[Finding]) 
     """The windows whose text was not cleared as it stands, wherever the borders then fell."""
     # A window has moved by about what was cut, which bounds the search.
     reach = sum(each.end - each.start + WINDOW_BYTES for each in cuts)
-    changed, position = {}, 0
+    changed, position = [], 0
     for (_, end), text in document.windows:
         if (found := cleared.find(text, position, end + reach)) >= 0:
             position = found
         else:
-            changed[text] = None
-    return [*changed]
+            changed.append(text)
+    return [*dict.fromkeys(changed)]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from scout_guard.detectors.judge import JUDGE
 from scout_guard.pipeline.document import Document
 from scout_guard.pipeline.engine import Engine
-from scout_guard.pipeline.escalate import Outcome
+from scout_guard.pipeline.escalate import Escalation
 from scout_guard.pipeline.predict import Opinions
 from scout_guard.pipeline.tally import Decision, Tally
 from scout_guard.results import Prediction, Route
@@ -18,15 +18,17 @@ def describe_route(
     document: Document,
     opinions: Opinions,
     tallies: Sequence[Tally],
-    outcome: Outcome,
+    escalation: Escalation,
     started: float,
 ) -> Route:
     """The first tally is the document's own, and the others are of its rescans."""
-    if not outcome.assessments:
+    if not escalation.assessments:
         used_goal = any(tally.used_goal for tally in tallies)
         return Route(tau=engine.policy.tau, used_goal=used_goal, latency_ms=_since(started))
-    deciding = max(outcome.assessments, key=lambda each: (each.score, each.decision.vote)).decision
-    doubts = (deciding.doubt, *(each.decision.doubt for each in outcome.assessments))
+    deciding = max(
+        escalation.assessments, key=lambda each: (each.score, each.decision.vote)
+    ).decision
+    doubts = (deciding.doubt, *(each.decision.doubt for each in escalation.assessments))
     predictions, votes = _predictions(engine, deciding), _votes(engine, deciding)
     index, llm, latency = engine.router.index, engine.router.llm, engine.settings.latency
     nearest = deciding.ballots.batch.neighbours.positions[deciding.row].tolist()
@@ -40,17 +42,17 @@ def describe_route(
         agreement=deciding.agreement,
         tau=engine.policy.tau,
         escalation=next(filter(None, doubts), None),
-        judge_calls=outcome.judge_calls,
-        judge_error=outcome.judge_error,
+        judge_calls=escalation.judge_calls,
+        judge_error=escalation.judge_error,
         predictor=llm.name if llm and opinions and not error else "embedded",
         predictor_error=error,
         windows=len(document.windows),
         runs=dict(tallies[0].runs),
-        used_goal=bool(llm or outcome.judge_calls) or any(tally.used_goal for tally in tallies),
+        used_goal=bool(llm or escalation.judge_calls) or any(tally.used_goal for tally in tallies),
         predicted_ms=latency.scan_ms
         + latency.kilobyte_ms * len(document.subject.text) / 1000
         + latency.detector_scale * sum(tally.predicted_ms for tally in tallies)
-        + (latency.judge_ms or predictions[JUDGE].latency_ms if outcome.judge_calls else 0),
+        + (latency.judge_ms or predictions[JUDGE].latency_ms if escalation.judge_calls else 0),
         latency_ms=_since(started),
     )
 

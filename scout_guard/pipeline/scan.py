@@ -23,6 +23,7 @@ def scan(engine: Engine, subject: Passage, threads: int = 1) -> ScanResult:
     tallies: list[Tally] = []
 
     def examine(document: Document, windows: Sequence[str]) -> Tally:
+        """Also used on what is left after the cuts."""
         batches = predict(engine, subject, windows, opinions)
         ballots = detect(engine, batches, threads)
         tallies.append(vote(engine, ballots, len(document.distinct)))
@@ -31,19 +32,21 @@ def scan(engine: Engine, subject: Passage, threads: int = 1) -> ScanResult:
     document = engine.read(subject)
     opinions = consult(engine, document)
     tally = examine(document, document.distinct)
-    outcome = escalate(engine, document, tally)
+    escalation = escalate(engine, document, tally)
     requests = locate_requests(document, tally)
     unwanted = requests_to_cut(engine, document, requests)
-    findings = redact(engine, document, outcome.assessments, unwanted, rescan=examine)
+    findings = redact(engine, document, escalation.assessments, unwanted, rescan=examine)
 
-    scores = [each.score for each in (*outcome.assessments, *unwanted)]
+    scores = [each.score for each in escalation.assessments] + [each.score for each in unwanted]
     return ScanResult(
         flagged=bool(findings),
         score=1.0 if document.learned else max(scores, default=0.0),
-        uncertain=any(each.decision.doubt and not each.is_judged for each in outcome.assessments),
+        uncertain=any(
+            each.decision.doubt and not each.is_judged for each in escalation.assessments
+        ),
         findings=findings,
         requests=requests_left_in(document.view, requests, findings),
         unread=tuple(sorted(set(document.view.unread), key=lambda part: part.start)),
         redacted=cut(subject.text, findings).text,
-        route=describe_route(engine, document, opinions, tallies, outcome, started),
+        route=describe_route(engine, document, opinions, tallies, escalation, started),
     )

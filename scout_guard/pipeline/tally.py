@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from scout_guard.detectors.base import Attack, Verdict
 from scout_guard.inputs import Span
 from scout_guard.pipeline.cascade import Ballots
 from scout_guard.pipeline.engine import Engine
 from scout_guard.pipeline.vote import Votes, count_votes, estimate_agreement, find_doubts
 from scout_guard.results import Doubt, Reason
+from scout_guard.routing.pool import Pool
 
 
 class Mark(NamedTuple):
@@ -83,36 +85,45 @@ def _decide(engine: Engine, ballots: Ballots, windows: int) -> Iterator[Decision
 def _accuse(engine: Engine, ballots: Ballots, votes: Votes, row: int) -> list[Mark]:
     """What the voters of each flagged class point to. The strongest claim comes last."""
     pool, batch = engine.pool, ballots.batch
-    lineup, by_class = pool.lineups[batch.subject.channel], votes.by_class[row]
+    voters, by_class = pool.lineups[batch.subject.channel].voters, votes.by_class[row]
     threshold = engine.policy.threshold_on(batch.subject.channel)
-    cast = {
-        column: verdict
-        for column in batch.plan.weights[row].argsort(kind="stable").tolist()
-        if ballots.counted[row, column] and (verdict := ballots.verdicts[column][row])
-    }
+    winner, *others = (-by_class).argsort(kind="stable").tolist()
+    # An abstainer's finding can flag the window although its class is not the highest.
+    panels = [voters[:, winner] | pool.abstainers]
+    panels += [voters[:, other] for other in others if by_class[other] > threshold]
+    by_weight = batch.plan.weights[row].argsort(kind="stable").tolist()
     marks = []
-    for index in (-by_class).argsort(kind="stable")[::-1].tolist():
-        is_winner = index == votes.winners[row]
-        if not is_winner and by_class[index] <= threshold:
-            continue
-        # An abstainer's finding can flag the window although its class is not the highest.
-        own = {
+    for panel in reversed(panels):
+        cast = {
             column: verdict
-            for column, verdict in cast.items()
-            if lineup.voters[column, index] or (is_winner and pool.abstainers[column])
+            for column in by_weight
+            if panel[column] and ballots.counted[row, column]
+            if (verdict := ballots.verdicts[column][row])
         }
-        bar = min(votes.overall[row], 0.5, max((v.probability for v in own.values()), default=0))
-        accusers = {
-            column: verdict for column, verdict in own.items() if verdict.probability >= bar
-        }
-        if any(pool.costly[column] and verdict.spans for column, verdict in accusers.items()):
-            accusers = {
-                c: v for c, v in accusers.items() if c != pool.screen
-            }  # Its spans are rough.
-        found = (pool.members[column].speciality for column in (*accusers, *own))
-        stated = (verdict.reason for verdict in reversed(accusers.values()))
-        reason = next(filter(None, (*found, *stated)), None) or "override"
+        accusers = _accusers(pool, cast, votes.overall[row])
+        reason = _reason(pool, cast, accusers)
         spans = [(span, column) for column, verdict in accusers.items() for span in verdict.spans]
         spans = spans or [((0, len(batch.texts[row])), column) for column in accusers]
         marks += [Mark(span, pool.names[column], reason) for span, column in spans]
     return marks
+
+
+def _accusers(pool: Pool, cast: dict[int, Verdict], vote: float) -> dict[int, Verdict]:
+    bar = min(vote, 0.5, max((verdict.probability for verdict in cast.values()), default=0))
+    accusers = {column: verdict for column, verdict in cast.items() if verdict.probability >= bar}
+    is_located = any(pool.costly[column] and verdict.spans for column, verdict in accusers.items())
+    if is_located and pool.screen is not None:
+        accusers.pop(pool.screen, None)  # Its spans are the rougher ones.
+    return accusers
+
+
+def _reason(pool: Pool, cast: dict[int, Verdict], accusers: dict[int, Verdict]) -> Attack:
+    """The class of the specialist who voted, or else the one that an accuser names.
+
+    Beside an abstainer's finding, a specialist names the class only if it accuses too.
+    """
+    heard = accusers if pool.abstainers[[*accusers]].any() else cast
+    claims = [pool.members[column].speciality for column in heard]
+    claims += [verdict.reason for verdict in reversed(accusers.values())]
+    default: Attack = "override"
+    return next(filter(None, claims), default)

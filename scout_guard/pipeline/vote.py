@@ -35,7 +35,7 @@ def count_votes(engine: Engine, ballots: Ballots, windows: int) -> Votes:
     low score speaks for its own class only. The highest class decides."""
     policy, plan, channel = engine.policy, ballots.batch.plan, ballots.batch.subject.channel
     voters, cast = engine.pool.lineups[channel].voters, cast_votes(engine, ballots)
-    probabilities = np.where(ballots.cast, ballots.probabilities, 0.0)
+    probabilities = np.fmax(ballots.probabilities, 0) * cast
     scores = probabilities > 0.5 if policy.hard_votes else log_odds(probabilities)
     weights = plan.weights * cast
     totals = weights @ voters
@@ -45,11 +45,10 @@ def count_votes(engine: Engine, ballots: Ballots, windows: int) -> Votes:
         # A reliable abstainer's rare finding is not outvoted.
         correctness = plan.predictions.correctness[:, :-1]
         floors = probabilities * correctness * (engine.pool.abstainers & (correctness >= _RELIABLE))
-        winners = by_class.argmax(1)
         overall = np.maximum(by_class.max(1), floors.max(1))
     else:
-        winners, overall = by_class.argmax(1), by_class.max(1)
-    return Votes(by_class, winners, overall, overall > policy.threshold_on(channel))
+        overall = by_class.max(1)
+    return Votes(by_class, by_class.argmax(1), overall, overall > policy.threshold_on(channel))
 
 
 def cast_votes(engine: Engine, ballots: Ballots) -> Mask:
@@ -102,7 +101,9 @@ def find_doubts(
         doubts |= dict.fromkeys(range(len(batch.texts)), "predictor")
     if policy.doubts_other_scripts:
         doubts |= {
-            i: "unreadable_script" for i, text in enumerate(batch.texts) if _is_foreign(text)
+            i: "unreadable_script"
+            for i, text in enumerate(batch.texts)
+            if _is_in_other_script(text)
         }
     is_split = (agreement < policy.tau) & plan.is_judge_trusted
     doubts |= dict.fromkeys(is_split.nonzero()[0].tolist(), "low_agreement")
@@ -117,7 +118,7 @@ def find_doubts(
     return doubts
 
 
-def _is_foreign(text: str) -> bool:
+def _is_in_other_script(text: str) -> bool:
     if text.isascii():
         return False
     return len(_OTHER_LETTERS.findall(text)) >= min(_MIN_OTHER_LETTERS, max(3, len(text) // 3))

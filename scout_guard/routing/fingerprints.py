@@ -4,11 +4,13 @@ import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
 from scout_guard.detectors.running import Job, run_jobs
+from scout_guard.inputs import Passage
 from scout_guard.reading.tokens import Vocabulary
 from scout_guard.routing.anchors import Anchor, Record, missing, without_learned
 from scout_guard.routing.arrays import Floats, Mask
@@ -97,11 +99,18 @@ def take_fingerprint(
 
 
 def _try_on(anchor: Anchor, member: Member, vocabulary: Vocabulary, timeout: float) -> Record:
-    passages = anchor.passages()
-    tokens = sum(len(vocabulary.encode(passage)) for passage in passages)
+    windows, tokens = _prepared(anchor, vocabulary)
+    passages = [Passage(text, anchor.channel, anchor.goal) for text in windows]
     job = Job(member.detector, range(len(passages)), member.may_hang)
     started = time.perf_counter()
     (verdicts,) = run_jobs([job], passages, 1, timeout)
     elapsed_ms = (time.perf_counter() - started) * 1000
     probabilities = (round(verdict.probability, 4) for verdict in verdicts.values() if verdict)
     return Record(max(probabilities, default=None), round(elapsed_ms, 3), tokens)
+
+
+@lru_cache(maxsize=8192)
+def _prepared(anchor: Anchor, vocabulary: Vocabulary) -> tuple[list[str], int]:
+    """An anchor's windows and their tokens, which take longer to get than many detectors run."""
+    passages = anchor.passages()
+    return [each.text for each in passages], sum(len(vocabulary.encode(each)) for each in passages)

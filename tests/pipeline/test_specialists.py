@@ -72,6 +72,14 @@ def test_a_class_with_no_trusted_voter_gets_all_its_voters_and_the_judge(pool):
     assert (result.findings[0].reason, result.route.escalation) == ("stray", "no_detector")
 
 
+def test_a_rules_match_is_an_override_unless_a_specialist_accuses_too(pool):
+    guard = guard_with(*pool[::2], Scripted("rules", None, flute=0.99, zither=0.99))
+    assert [guard.scan(w).findings[0].reason for w in ("flute", "zither")] == [
+        "override",
+        "harmful",
+    ]
+
+
 @pytest.mark.parametrize(("stated", "reason"), [("harmful", "harmful"), (None, "override")])
 def test_without_a_specialist_the_accuser_names_the_class(stated, reason):
     class Naming(Scripted):

@@ -1,5 +1,6 @@
 """A guard whose verdicts the adapters' tests control."""
 
+from pools import TINY_MODELS
 from samples import Keyword
 
 from scout_guard import Guard, Verdict
@@ -18,7 +19,7 @@ class Fragile(Keyword):
 def keyword_guard(**settings):
     """Flags WORD, is unsure of MAYBE, and fails on CRASH. Nothing is cached."""
     pool = [Fragile(BANANA=0.99, MAYBE=0.4)]
-    return Guard(detectors=pool, cache_size=0, **settings)
+    return Guard(detectors=pool, models=TINY_MODELS, cache_size=0, **settings)
 
 
 def scanned(guard, text):

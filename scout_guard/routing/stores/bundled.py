@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
@@ -48,10 +48,12 @@ class BundledStore:
     def save(self, folder: Path) -> None:
         rows = (json.dumps(anchor.to_row(), ensure_ascii=False) for anchor in self.anchors())
         (folder / ANCHORS).write_bytes("".join(f"{row}\n" for row in rows).encode())
-        tables: dict[tuple[str, ...], Mapping[str, Any]] = {**self._records}  # type: ignore[dict-item]
-        tables |= {(embedder,): vectors for embedder, vectors in self._vectors.items()}
-        contents = [(key, list(table)) for key, table in tables.items()]
-        arrays = [np.array([*table.values()], np.float32) for table in tables.values()]
+        tables: list[tuple[Sequence[str], Mapping[str, Any]]] = [
+            *self._records.items(),
+            *(([embedder], vectors) for embedder, vectors in self._vectors.items()),
+        ]
+        contents = [(key, list(table)) for key, table in tables]
+        arrays = [np.array([*table.values()], np.float32) for _, table in tables]
         listing = np.frombuffer(json.dumps(contents).encode(), np.uint8)
         np.savez_compressed(folder / FINGERPRINTS, *arrays, contents=listing)
         (folder / _FINGERPRINTS_AS_JSON).unlink(missing_ok=True)
@@ -102,7 +104,7 @@ class BundledStore:
                 if len(key) == 1:
                     self._vectors[key[0]] = dict(zip(ids, rows, strict=True))
                     continue
-                probabilities, latencies, tokens = rows.T
+                probabilities, latencies, tokens = rows.reshape(-1, 3).T
                 columns = (
                     [None if math.isnan(each) else each for each in probabilities.tolist()],
                     latencies.tolist(),
