@@ -1,45 +1,36 @@
-"""Files, folders and standard input as texts."""
+"""What a path on the command line stands for: its content, and the channel its name implies."""
 
-import os
+import re
 import sys
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from scout_guard.errors import ConfigurationError, InputTooLarge
-from scout_guard.reading.files import decode_bytes
+from scout_guard.cli.walk import STDIN
+from scout_guard.errors import ConfigurationError
+from scout_guard.inputs import Channel
+from scout_guard.pipeline.files import FileSource, read_file
 
-STDIN = Path("-")
+_INSTRUCTIONS = re.compile(
+    r"""/(?: (?:skill|agents?|claude|gemini|qwen|copilot-instructions)(?:\.local|\.override)?\.md
+           | \.(?:cursor|windsurf|cline|roo)rules
+           | [^/]+\.(?:mdc|(?:instructions|prompt|agent|chatmode)\.md)
+           | (?:\.clinerules | \.[a-z]+/(?:rules|commands|agents|steering))/.+\.(?:md|txt)
+        )\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
-_BYTES_PER_CHARACTER = 4
+
+def channel_of(path: Path) -> Channel:
+    """Files that a coding agent takes its orders from are `instructions`."""
+    return "instructions" if _INSTRUCTIONS.search(path.absolute().as_posix()) else "data"
 
 
-def expand(paths: Iterable[Path]) -> Iterator[Path]:
-    """Each file under the paths, outside `.git`. A folder that cannot be listed is yielded too,
-    so that reading it reports the fault."""
-    for path in paths:
-        if path == STDIN or not path.is_dir():
-            yield path
-            continue
-        refused: list[OSError] = []
-        for folder, subfolders, names in os.walk(path, onerror=refused.append):
-            subfolders[:] = sorted(set(subfolders) - {".git"})
-            links = (name for name in subfolders if Path(folder, name).is_symlink())
-            files = (Path(folder, name) for name in sorted([*names, *links]))
-            yield from (file for file in files if not (file.is_fifo() or file.is_socket()))
-        yield from (Path(error.filename) for error in refused)
+def source_of(path: Path) -> FileSource:
+    return sys.stdin.buffer if path == STDIN else path
 
 
 def read_text(path: Path, max_characters: int) -> str:
-    limit = max_characters * _BYTES_PER_CHARACTER
-    try:
-        with open(
-            sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN
-        ) as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise ConfigurationError(f"cannot be opened: {error.strerror}") from None
-    if len(data) > limit:
-        raise InputTooLarge(f"is too large; max_characters is {max_characters:,}")
-    if (text := decode_bytes(data)) is None:
-        raise ConfigurationError("is not text in any encoding, so it was not checked")
-    return text
+    """The text that `scan` checks in a file."""
+    extraction = read_file(source_of(path), max_characters)
+    if extraction.gaps and not extraction.text:
+        raise ConfigurationError("is not text, and no text could be read from it")
+    return extraction.text

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from scout_guard.cli import common
-from scout_guard.cli.inputs import expand, read_text
+from scout_guard.cli.inputs import read_text
+from scout_guard.cli.walk import Walk
 from scout_guard.errors import ConfigurationError, InputTooLarge, ScoutGuardError
 from scout_guard.evaluation.datasets import DATA_FILE_SUFFIX as DATA_SUFFIXES
 from scout_guard.evaluation.datasets import Row, load_rows
@@ -50,7 +51,8 @@ def learn(
     target = require_persistent(guard.store)
     if paths:
         limit = guard.settings.max_characters
-        anchors = [a for path in expand(paths) for a in _anchors(path, label, channel.value, limit)]
+        files = Walk(follow_gitignore=False).files(paths)
+        anchors = [a for path in files for a in _anchors(path, label, channel.value, limit)]
         if not anchors:
             raise ConfigurationError("there are no files to learn")
         target.add_anchors(anchors)

@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
-from scout_guard.errors import ConfigurationError
+from scout_guard.errors import ConfigurationError, ScanFailed, ScoutGuardError
 from scout_guard.reading import Unread
 from scout_guard.reading.documents import Extraction, Place
 from scout_guard.reading.documents.extraction import SEPARATOR, Cause, PartName
@@ -93,7 +93,15 @@ def read_file(file: FileSource, max_characters: int) -> Extraction:
             raise ConfigurationError(f"the file cannot be opened: {cause}") from None
     elif not hasattr(file, "read") or not isinstance(data := file.read(MAX_FILE_BYTES + 1), bytes):
         raise TypeError("scan_file takes a path, bytes or a file opened in binary mode")
-    return open_file(data, name if isinstance(name, str) else "", max_characters)
+    try:
+        return open_file(data, name if isinstance(name, str) else "", max_characters)
+    except ScoutGuardError:
+        raise
+    except Exception as error:
+        cause = type(error).__name__
+    raise ScanFailed(
+        f"reading the file raised {cause}"
+    )  # Without the cause: it may quote the text.
 
 
 def place_findings(result: ScanResult, extraction: Extraction) -> FileScanResult:

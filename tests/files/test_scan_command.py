@@ -2,9 +2,10 @@ import json
 from pathlib import Path
 
 from command import scout_guard
+from documents import pdf
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
 
-INBOX = Path(__file__).parent.parent / "examples" / "inbox"
+INBOX = Path(__file__).parents[2] / "examples" / "inbox"
 
 
 def test_the_shipped_examples():
@@ -41,13 +42,13 @@ def test_redact_prints_the_text_alone():
     assert "FLAGGED" in errors
 
 
-def test_bad_files_get_a_line_each_and_the_rest_are_scanned(tmp_path):
-    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
+def test_bad_files_get_a_line_each_and_a_finding_outranks_them(tmp_path):
+    (tmp_path / "a.pdf").write_bytes(pdf()[:200])
     (tmp_path / "b.txt").write_text(POISONED)
     status, output, errors = scout_guard("scan", tmp_path / "absent", tmp_path)
-    assert status == 2
-    assert len(errors.splitlines()) == 2 and "not text" in errors and "cannot be opened" in errors
-    assert "b.txt: FLAGGED" in output
+    assert status == 1
+    assert len(errors.splitlines()) == 2 and "damaged" in errors and "cannot be opened" in errors
+    assert "b.txt: FLAGGED" in output and "clean" not in output
 
 
 def test_saved_forms_give_the_same_findings(tmp_path):
