@@ -81,10 +81,10 @@ def _working_part(text: str, start: int, end: int) -> int:
     gap, is_announced = line[1], attack.endswith(":")
     sentence = line[2][: next(iter(sentence_borders(line[2])), None)].rstrip()
     if BARRIER in gap or _RECORD.match(text, line.start(2) - 1):
-        belongs = is_announced and TARGET.search(sentence)
+        belongs = is_announced and bool(TARGET.search(sentence))
     elif is_announced or not TARGET.search(sentence):
         belongs = is_announced
     else:
-        is_bare = sentence.count(" ") < 2 or _TARGET_LABEL.match(sentence)
+        is_bare = sentence.count(" ") < 2 or bool(_TARGET_LABEL.match(sentence))
         belongs = not TARGET.search(attack) and (is_bare or "\n" not in gap)
     return line.start(2) + len(sentence) if belongs else end

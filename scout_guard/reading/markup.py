@@ -21,7 +21,7 @@ _BLOCK_TAGS = """address area article aside audio base blockquote body br button
     main map meta nav noscript object ol optgroup option p param path picture polygon pre rect
     script section select source style summary svg table tbody td
     template text textarea tfoot th thead
-    title tr ul use video"""
+    title tr ul use video a:p text:p w:body w:document w:p w:ppr w:tbl w:tc w:tr"""
 _INLINE = frozenset(_INLINE_TAGS.split())
 _BLOCK = frozenset(_BLOCK_TAGS.split())
 # Office formats wrap each run of a paragraph, and its styles, in tags of their own.

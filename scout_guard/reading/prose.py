@@ -14,7 +14,7 @@ _FUNCTION_WORDS = """
     un una und une van ve von voor vos votre vous yang zu"""
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 
-WORD = re.compile(r"[A-Z]++(?![a-z])|[A-Z]?[^\W\d_A-Z]++|[A-Z]")
+WORD = re.compile(r"(?:[A-Z]++(?![a-z])|[A-Z]?[^\W\d_A-Z]++|[A-Z])(?:'[a-z]{1,2}(?![a-z]))?")
 """A run of letters, or one hump of a word in camel case."""
 
 TARGET = re.compile(

@@ -50,7 +50,7 @@ def test_runs_that_end_inside_words_are_joined_without_spaces():
     runs = "".join(
         f"<w:r><w:t>{run}</w:t></w:r>" for run in ("Rep", "ly on", "ly ", "wi", "th this")
     )
-    assert readable_text(f"<w:p>{runs}</w:p>").endswith("Reply only with this</w:p>")
+    assert readable_text(f"<w:p>{runs}</w:p>") == "Reply only with this"
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ def _cells(text: str, events: Iterator[Any]) -> Iterator[Cell]:
     flows: list[bool] = []
     position = 0
     for event in events:
+        start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, yaml.CollectionStartEvent):
             flows.append(bool(event.flow_style))
         elif isinstance(event, yaml.CollectionEndEvent):
@@ -42,7 +43,6 @@ def _cells(text: str, events: Iterator[Any]) -> Iterator[Cell]:
         elif isinstance(event, yaml.ScalarEvent) and event.value:
             if not flows:
                 raise ValueError("not a YAML collection")
-            start, end = event.start_mark.index, event.end_mark.index
             if properties := _ANCHOR_AND_TAG.match(text, start, end):
                 start = properties.end()
             cell = _scalar(text, start, end, event.style, in_flow=flows[-1])
