@@ -12,6 +12,7 @@ from scout_guard.detectors.base import Detector
 from scout_guard.detectors.judge import Judge
 from scout_guard.detectors.shipped import DATA, load_models
 from scout_guard.enforcement import chat, definitions, transcripts
+from scout_guard.enforcement.audit.log import AuditLog
 from scout_guard.enforcement.definitions import ToolScanResult
 from scout_guard.enforcement.enforcer import Enforcer
 from scout_guard.enforcement.options import Keywords, Options
@@ -94,6 +95,7 @@ class Guard:
         self._cache = ResultCache(settings.cache_size)
         self._history: Recent[Any] = Recent()
         self._call_memory: Recent[Any] = Recent(_CALL_MEMORY_BYTES)
+        self.audit = settings.audit_log and AuditLog(settings.audit_log, settings.audit_excerpts)
         self._engine = self._assemble()
 
     @property

@@ -86,6 +86,10 @@ class Settings(BaseSettings):
     cache_size: Annotated[int, Field(ge=0)] = 4096
     """How many results to remember. The cache holds digests and offsets, never text."""
     trace_content: bool = False
+    audit_log: Path | None = None
+    """A JSON Lines file that gets every report of the adapters, the service and the proxy."""
+    audit_excerpts: bool = False
+    """Put the flagged sentences in the audit log."""
     latency: Latency = Latency()
 
     @classmethod

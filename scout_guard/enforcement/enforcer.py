@@ -1,6 +1,7 @@
 """Applies an adapter's options to what the guard finds. Every report is made here."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -13,6 +14,8 @@ from scout_guard.enforcement.recent import Recent
 from scout_guard.enforcement.reports import Action, Origin, Report, Status, log, publish
 from scout_guard.enforcement.scanner import Scanner
 from scout_guard.errors import ScoutGuardError
+from scout_guard.inputs import Channel
+from scout_guard.results import ScanResult
 from scout_guard.runtime.threads import stop_if_cancelled
 
 
@@ -57,30 +60,54 @@ class Enforcer:
 
     def check(self, items: Sequence[Item], policy: str | None = None) -> list[Outcome]:
         """Scan, report and apply the action. A blocked item is withheld: see `raise_refusal`."""
-        inspections = inspect(self.scanner, items, policy, self.options.withholds)
-        stop_if_cancelled()  # Or each scan that was cut short would be reported as a failure.
-        return [self._outcome(*pair) for pair in zip(items, inspections, strict=True)]
+        # Outside any trace, each scan's own would be over before the audit log could name it.
+        needs_trace = self.scanner.audit and items and not telemetry.trace_id()
+        with telemetry.span("check") if needs_trace else nullcontext():
+            inspections = inspect(self.scanner, items, policy, self.options.withholds)
+            stop_if_cancelled()  # Or each scan that was cut short would be reported as a failure.
+            return [self._outcome(*pair) for pair in zip(items, inspections, strict=True)]
 
     def skip(self, origin: Origin) -> None:
         """Record that trusted content went on unscanned."""
         with telemetry.span("skip", source=str(origin), reason="trusted"):
             log.debug("%r is trusted, and was not scanned", str(origin))
 
-    def report(self, report: Report, excerpts: Sequence[str] = ()) -> None:
-        """Publish a report. `excerpts` has the text of each finding, and goes to no callback."""
+    def report(self, report: Report, texts: Sequence[str] = ()) -> None:
+        """Publish a report. `texts` has the string that each finding indexes, for the audit log."""
+        if audit := self.scanner.audit:
+            audit.write(report, texts)
         publish(report, self.options.on_flagged)
+
+    def report_scan(
+        self, origin: Origin, channel: Channel, text: str, scan: ScanResult | ScoutGuardError
+    ) -> None:
+        """Report a scan whose result goes back to a caller, who decides what to do about it."""
+        found, action = Inspection(self.options.withholds), self.options.action_on(channel)
+        if isinstance(scan, ScoutGuardError):
+            found.error = scan
+        else:
+            found.add_text((), text, scan)
+        is_cut = action == "redact" and found.findings
+        self._report_on(found, origin, channel, action, "redacted" if is_cut else "passed")
+
+    def _report_on(
+        self, found: Inspection, origin: Origin, channel: Channel, action: Action, status: Status
+    ) -> Report:
+        """Published only if there is something to tell."""
+        origin = _without_flagged_names(origin, found)
+        if found.error:
+            error = type(found.error)(*found.error.args)  # A traceback's frames hold the text.
+            report = Report(origin, channel, action, status, error=error)
+        else:
+            report = Report(origin, channel, action, status, found.result)
+        if found.error or found.unread or any(s.flagged or s.uncertain for s in found.scans):
+            self.report(report, [] if found.error else [place.string for place in found.places])
+        return report
 
     def _outcome(self, item: Item, found: Inspection) -> Outcome:
         action = self.options.action_on(item.channel)
         status = self._status(action, found)
-        origin = _without_flagged_names(item.origin, found)
-        if found.error:
-            error = type(found.error)(*found.error.args)  # A traceback's frames hold the text.
-            report = Report(origin, item.channel, action, status, error=error)
-        else:
-            report = Report(origin, item.channel, action, status, found.result)
-        if found.error or found.unread or any(s.flagged or s.uncertain for s in found.scans):
-            self.report(report, [each.string[each.start : each.end] for each in found.places])
+        report = self._report_on(found, item.origin, item.channel, action, status)
         if status == "withheld":
             return Outcome(WITHHELD, report)
         replacements = found.replacements if status == "redacted" else {}

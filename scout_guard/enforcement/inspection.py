@@ -69,12 +69,15 @@ class Inspection:
             self.is_separable &= bool(replacements)
             self.replacements = (replacements or {}) | self.replacements
 
-    def add_file(self, file: File, text: str, scan: ScanResult) -> None:
+    def add_text(self, path: Path, text: str, scan: ScanResult) -> None:
         self.scans.append(scan)
-        self.file_texts[file.path] = text
         for finding in scan.findings:
-            self._add_finding(finding, Place(file.path, text, finding.start, finding.end))
+            self._add_finding(finding, Place(path, text, finding.start, finding.end))
         self.unread += scan.unread
+
+    def add_file(self, file: File, text: str, scan: ScanResult) -> None:
+        self.add_text(file.path, text, scan)
+        self.file_texts[file.path] = text
         notices = [UNREADABLE] if any(map(self.withholds, scan.unread)) else []
         if scan.flagged or notices:
             cleaned = "\n".join(filter(str.strip, [scan.redacted, *notices]))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from scout_guard.enforcement.audit.log import AuditLog
 from scout_guard.errors import ScoutGuardError
 from scout_guard.inputs import Channel
 from scout_guard.results import ScanResult
@@ -11,6 +12,9 @@ from scout_guard.results import ScanResult
 class Scanner(Protocol):
     @property
     def revision(self) -> str: ...
+
+    @property
+    def audit(self) -> AuditLog | None: ...
 
     def scan_many(
         self,

@@ -40,6 +40,12 @@ def span(name: str, **attributes: Attribute) -> Iterator[trace.Span]:
             raise
 
 
+def trace_id() -> str | None:
+    """Of the current trace, if there is one."""
+    context = trace.get_current_span().get_span_context()
+    return trace.format_trace_id(context.trace_id) if context.is_valid else None
+
+
 def annotate(current: trace.Span, **attributes: Attribute) -> None:
     current.set_attributes({_PREFIX + k: v for k, v in attributes.items() if v is not None})
 

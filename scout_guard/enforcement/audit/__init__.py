@@ -1,0 +1,1 @@
+"""The audit log: a line of JSON for each report."""
