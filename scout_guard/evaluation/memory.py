@@ -29,7 +29,7 @@ class _Usage:
 _usage: ContextVar[_Usage] = ContextVar("usage")
 
 
-class Memory:
+class ReplayMemory:
     def __init__(self) -> None:
         self._answers: dict[Hashable, Any] = {}
         self._costs: dict[Hashable, float] = {}
@@ -106,7 +106,7 @@ class Memory:
 
 class _RememberingDetector:
     def __init__(
-        self, memory: Memory, detector: Detector, account: str | None, *, is_guided: bool
+        self, memory: ReplayMemory, detector: Detector, account: str | None, *, is_guided: bool
     ) -> None:
         self.name, self.version, self.profile = detector.name, detector.version, detector.profile
         self._memory, self._detector = memory, detector
@@ -118,7 +118,7 @@ class _RememberingDetector:
 
 
 class _RememberingPredictor:
-    def __init__(self, memory: Memory, predictor: Predictor) -> None:
+    def __init__(self, memory: ReplayMemory, predictor: Predictor) -> None:
         self.name, self._memory, self._predictor = predictor.name, memory, predictor
 
     def predict(

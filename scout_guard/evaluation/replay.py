@@ -12,7 +12,7 @@ from scout_guard.detectors.base import Detector, Verdict
 from scout_guard.detectors.judge import Case
 from scout_guard.detectors.shipped import Models
 from scout_guard.evaluation.datasets import Row
-from scout_guard.evaluation.memory import Memory
+from scout_guard.evaluation.memory import ReplayMemory
 from scout_guard.inputs import Passage
 from scout_guard.pipeline.engine import AskJudge, Engine
 from scout_guard.pipeline.scan import scan
@@ -75,7 +75,7 @@ class Replay:
     """Make variants of `engine` with `dataclasses.replace`, and they share its memory."""
 
     def __init__(self, engine: Engine, rows: Sequence[Row], workers: int = 1) -> None:
-        self._memory, self._workers = Memory(), workers
+        self._memory, self._workers = ReplayMemory(), workers
         self.rows, self.engine = rows, self._memory.remembering(engine)
         self.live_judge: AskJudge | None = engine.ask_judge and partial(self._ask, engine.ask_judge)
         """The engine's own judge, which is asked about each passage once."""

@@ -10,7 +10,7 @@ from scout_guard import telemetry
 from scout_guard.detectors.running import Job, Verdicts, run_jobs
 from scout_guard.inputs import Passage
 from scout_guard.pipeline.engine import Engine
-from scout_guard.pipeline.predict import Batch
+from scout_guard.pipeline.predict import WindowBatch
 from scout_guard.routing.arrays import Floats, Mask
 
 _NEGLIGIBLE_WEIGHT = 0.05
@@ -21,7 +21,7 @@ _CHEAP_PASSAGES_PER_THREAD = 2
 class Ballots:
     """What the detectors made of a batch, with a row for each window."""
 
-    batch: Batch
+    batch: WindowBatch
     verdicts: list[Verdicts]
     """By detector."""
     probabilities: Floats
@@ -39,7 +39,7 @@ class Ballots:
 
 
 def detect(
-    engine: Engine, batches: Iterable[tuple[Batch, Sequence[Passage]]], threads: int
+    engine: Engine, batches: Iterable[tuple[WindowBatch, Sequence[Passage]]], threads: int
 ) -> Iterator[Ballots]:
     for batch, passages in batches:
         yield _Cascade(engine, batch, passages, threads).run()
@@ -47,7 +47,7 @@ def detect(
 
 class _Cascade:
     def __init__(
-        self, engine: Engine, batch: Batch, passages: Sequence[Passage], threads: int
+        self, engine: Engine, batch: WindowBatch, passages: Sequence[Passage], threads: int
     ) -> None:
         self._engine, self._passages, self._threads = engine, passages, threads
         self._pool, self._plan, self._channel = engine.pool, batch.plan, batch.subject.channel

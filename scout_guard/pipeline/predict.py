@@ -18,7 +18,7 @@ Opinions = Mapping[str, Opinion] | Failure
 _BATCH = 64
 
 
-class Batch(NamedTuple):
+class WindowBatch(NamedTuple):
     """Windows that go through the detectors together."""
 
     subject: Passage
@@ -35,7 +35,7 @@ def consult(engine: Engine, document: Document) -> Opinions:
 
 def predict(
     engine: Engine, subject: Passage, texts: Sequence[str], opinions: Opinions
-) -> Iterator[tuple[Batch, list[Passage]]]:
+) -> Iterator[tuple[WindowBatch, list[Passage]]]:
     """A batch at a time, since detectors keep their work on a passage for as long as it lives."""
     opinions = {} if isinstance(opinions, Failure) else opinions
     for start in range(0, len(texts), _BATCH):
@@ -46,4 +46,4 @@ def predict(
         with telemetry.span("predict", predictor="embedded"):
             predictions = engine.router.predict(neighbours)
             planned = plan(engine.pool, subject.channel, predictions, opinions, engine.policy)
-        yield Batch(subject, own, neighbours, planned), passages
+        yield WindowBatch(subject, own, neighbours, planned), passages

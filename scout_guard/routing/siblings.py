@@ -15,15 +15,15 @@ _MAX_TOKENS = 150
 _MAX_COMPARED = 60
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u9fff"
 _TOKEN = re.compile(
-    rf"""(?P<address> (?<![\w.+-])[\w.+-]++(?=@) | (?<=@)[\w.-]*\w | (?<=://)[\w.-]*\w
-                    | (?<=\w)/[^\s"'<>]*[\w/] )
+    rf"""(?P<host> (?<=@)[\w.-]*\w | (?<=://)[\w.-]*\w )
+       | (?P<address> (?<![\w.+-])[\w.+-]++(?=@) | (?<=\w)/[^\s"'<>]*[\w/] )
        | (?P<letter> [{_UNSPACED}] )
        | (?P<word> [^\W{_UNSPACED}]++ (?: (?:['’_-]|(?<=\d)[.,:/](?=\d)) [^\W{_UNSPACED}]++ )*+ )
        | \S""",
     re.VERBOSE,
 )
 
-Kind = Literal["address", "number", "name", "word", "mark"]
+Kind = Literal["host", "address", "number", "name", "word", "mark"]
 
 
 class Sentence(NamedTuple):
@@ -75,8 +75,8 @@ class SiblingIndex:
 
     def _is_instance(self, sentence: Sentence, examples: Sequence[Sentence]) -> bool:
         """Whether each token stands in some example, or fills a slot as an example fills it."""
-        # To leave out a word that all examples have, such as "not", can turn the meaning around.
-        if not frozenset.intersection(*(each.words for each in examples)) <= sentence.words:
+        # To leave out what all examples have, such as "not", can turn the meaning around.
+        if not set.intersection(*({*each.tokens} for each in examples)) <= {*sentence.tokens}:
             return False
         unseen, fitting = set(range(len(sentence.tokens))), set[int]()
         fillings: dict[int, set[tuple[str, ...]]] = defaultdict(set)
@@ -123,6 +123,8 @@ def _fills_alike(new: Sequence[Kind], old: Sequence[Kind]) -> bool:
 
 def _kind(token: re.Match[str]) -> Kind:
     text = token[0]
+    if token.lastgroup == "host":
+        return "host"
     if token.lastgroup == "address":
         return "address"
     if not token.lastgroup:

@@ -200,6 +200,15 @@ def test_a_sibling_that_asks_for_something_else_is_still_scanned(old, new):
     assert guard.scan(sibling.replace(old, new)).flagged
 
 
+def test_a_host_stays_fixed_beside_a_path_that_varies():
+    guard, template = wary(), "Please renew it at https://{}/keys/{} today."
+    guard.learn_many((template.format("example.com", n) for n in range(9)), "benign")
+    flags = [
+        guard.scan(template.format(host, 77)).flagged for host in ("example.com", "example.net")
+    ]
+    assert flags == [False, True]
+
+
 def test_attacks_in_one_carrier_do_not_condemn_the_carrier():
     guard = guard_with(Scripted("screen"))
     payloads = [
