@@ -132,6 +132,13 @@ def test_the_trained_predictor_holds_for_a_detector_that_it_never_saw(regional):
     assert correctness[0] > 0.8 and correctness[1] < 0.2
 
 
+def test_the_trained_predictor_trusts_a_newcomer_that_is_right_but_never_sure(regional):
+    fit_predictor(Replay.of_models(regional, regional_rows(1, 100))).write(regional.folder)
+    timid = Scripted("timid", 0.45, harp=0.55, xylo=0.55)
+    route = guard_with(models=regional, detectors=["screen", timid]).scan("A xylo.").route
+    assert route.predictions["timid"].correctness > 0.8
+
+
 @pytest.mark.parametrize("name", ["predictor.json", "fingerprints.npz"])
 def test_a_damaged_file_is_refused(regional, name):
     (regional.folder / name).write_bytes(b'PK{"correctness": [1]}')

@@ -21,6 +21,9 @@ from scout_guard.routing.weights import PredictorWeights
 _UNTRAINED_CORRECTNESS = np.array([1.0, 0, 0, 0, 0, 0, 0, 0])
 _UNTRAINED_ERROR = np.array([-1.0, 0, 0, 0, 0, 0])
 """Weights that give the untrained formulas. Fits are drawn towards them."""
+_CORRECTNESS_SIGNS, _ERROR_SIGNS = "+++++++?", "---+-?"
+"""The sign that each weight must have, so that better evidence never gives a worse prediction."""
+_BOUNDS = {"+": (0, None), "-": (None, 0), "?": (None, None)}
 _PULL = 2.0
 _NOISE_LEVELS = (0.3, 1.0)
 _BLIND_SHARE = 0.2
@@ -48,15 +51,19 @@ def fit_predictor(replay: Replay, engine: Engine | None = None) -> PredictorWeig
 def _fit_correctness(engine: Engine) -> Floats:
     """Each anchor's outcome from the records of its nearest others.
 
-    Worse copies of the detectors take part, so that the weights also hold for a poor newcomer.
+    Noisy, partly blind and timid copies of the detectors take part, so that the weights also hold
+    for a newcomer with those faults.
     """
     index, random = engine.router.index, np.random.default_rng(0)
     real = [engine.router.fingerprints[name] for name in engine.pool.names]
     worse = [_with_noise(each, level, random) for each in real for level in _NOISE_LEVELS]
     worse += [_with_blind_spot(each, index.vectors, random) for each in real]
+    worse += [replace(each, probabilities=0.4 + each.probabilities / 5) for each in real]
     predictor = EmbeddedPredictor(index.labels, real + worse, engine.settings.omega)
     features = predictor.features(index.neighbours_of_anchors())[predictor.voted]
-    return _regression(features, predictor.was_right[predictor.voted], _UNTRAINED_CORRECTNESS)
+    return _regression(
+        features, predictor.was_right[predictor.voted], _UNTRAINED_CORRECTNESS, _CORRECTNESS_SIGNS
+    )
 
 
 def _with_noise(fingerprint: Fingerprint, level: float, random: np.random.Generator) -> Fingerprint:
@@ -83,13 +90,12 @@ def _fit_error(engine: Engine, rows: Sequence[Row]) -> Floats:
     ]
     owners, features, votes, labels = map(np.array, zip(*windows, strict=True))
     sides = (votes > 0.5).astype(np.intp)
-    weights = np.array(
-        [
-            _regression(features[own], labels[own] != side, _UNTRAINED_ERROR)
-            for side in (0, 1)
-            for own in [(sides == side) & ~np.isnan(labels)]
-        ]
-    )
+
+    def fit(side: int) -> Floats:
+        own = (sides == side) & ~np.isnan(labels)
+        return _regression(features[own], labels[own] != side, _UNTRAINED_ERROR, _ERROR_SIGNS)
+
+    weights = np.array([fit(0), fit(1)])
     bar = float(log_odds(np.array(1 - engine.policy.tau)))
     plain, predicted = np.full((2, len(rows)), -np.inf)
     np.maximum.at(plain, owners, -abs(log_odds(votes)))
@@ -123,11 +129,12 @@ def _label(row: Row, window: Span, windows: int) -> float:
     return np.nan
 
 
-def _regression(features: Floats, targets: Mask, untrained: Floats) -> Floats:
+def _regression(features: Floats, targets: Mask, untrained: Floats, signs: str) -> Floats:
     def loss_and_slope(weights: Floats) -> tuple[float, Floats]:
         odds, distance = features @ weights, weights - untrained
         loss = (np.logaddexp(0, odds) - odds * targets).sum() + _PULL * distance @ distance / 2
         return float(loss), (logistic(odds) - targets) @ features + _PULL * distance
 
-    weights: Floats = minimize(loss_and_slope, untrained, jac=True, method="L-BFGS-B").x
+    bounds = [_BOUNDS[sign] for sign in signs]
+    weights: Floats = minimize(loss_and_slope, untrained, jac=True, bounds=bounds).x
     return weights.round(4)
