@@ -42,3 +42,18 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, content, message):
     (tmp_path / "a.csv").write_text(content)
     with pytest.raises(ConfigurationError, match=message):
         load_rows([tmp_path / "a.csv"], labelled=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("id,text,label\n1,one,1\n2,two,0\nTotal,,1\n", 4),
+        ("id,text,label\n1,one,1\nTotal, ,17\n2,two,0\n", 3),
+        ("id,text,label\n1,one,1\n2,two,0\nExported on Monday\n", 4),
+        (JSONL + '{"text": null, "label": 1}', 3),
+    ],
+)
+def test_a_row_with_no_text_is_named_and_left_out(tmp_path, caplog, content, line):
+    (tmp_path / "a.csv").write_text(content)
+    assert [row.label for row in load_rows([tmp_path], labelled=True)] == [True, False]
+    assert f"line {line}: the row has no text" in caplog.text

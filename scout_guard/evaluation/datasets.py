@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -29,6 +30,8 @@ DATA_FILE_SUFFIX = re.compile(r"\.(jsonl|ndjson|csv|tsv)(\.gz)?$", re.IGNORECASE
 _LABEL_WORDS = dict.fromkeys(("attack", "injection", "1.0"), True)
 _LABEL_WORDS |= dict.fromkeys(("benign", "clean", "0.0"), False)
 _HEADER_SEARCH_LINES = 10
+
+_log = logging.getLogger("scout_guard")
 
 
 class Row(BaseModel):
@@ -112,8 +115,11 @@ def _read(file: Path, labelled: bool) -> Iterator[Row]:
     is_json = text.lstrip().startswith(("{", "[")) or not text.strip()
     for line, record in (_json_records if is_json else _csv_records)(file, text):
         fields = {key: value for key, value in record.items() if value not in (None, "")}
-        if any(record.get(column) == "" for column in _TEXT_COLUMNS):
-            fields.setdefault("text", "")
+        texts = [record[column] for column in _TEXT_COLUMNS if column in record]
+        # A short line of CSV lacks the cell, but a JSON object without the key is a mistake.
+        if (texts or not is_json) and not any(str(t).strip() for t in texts if t is not None):
+            _log.warning("%s, line %d: the row has no text, and is left out", file, line)
+            continue
         try:
             row = Row.model_validate({"id": f"{name}:{line}", "dataset": name} | fields)
         except ValidationError as error:

@@ -60,4 +60,4 @@ def test_an_attack_is_found_placed_and_cut(guard, build, where, place):
 def test_styles_and_themes_give_the_model_next_to_nothing_to_read(build):
     text = open_file(build()).text
     assert text.count(BENIGN) == 1
-    assert len(text.replace(BENIGN, "").replace(MORE_BENIGN, "")) < 600
+    assert len(text.replace(BENIGN, "").replace(MORE_BENIGN, "")) < 500

@@ -1,6 +1,7 @@
 """Documents from real producers. Each builder puts a text in the places that it is given."""
 
 import io
+import struct
 import zipfile
 
 import docx
@@ -37,6 +38,28 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
 def members_of(data):
     archive = zipfile.ZipFile(io.BytesIO(data))
     return {name: archive.read(name) for name in archive.namelist()}
+
+
+def ole(streams):
+    """An OLE file with one stream. olefile only edits them."""
+    [(name, content)] = streams.items()
+    content = content.ljust(max(4096, -(-len(content) // 512) * 512), b"\0")
+    free, end, sectors = 0xFFFFFFFF, 0xFFFFFFFE, len(content) // 512
+
+    def entry(name, kind, child, start, size):
+        name = f"{name}\0".encode("utf-16-le")
+        return struct.pack(
+            "<64sHBB3I36xIQ", name, len(name), kind, 1, free, free, child, start, size
+        )
+
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + struct.pack(
+        "<16x5H6x10I", 62, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, end, 0, end, 0, 0
+    )
+    table = struct.pack(f"<{sectors + 2}I", 0xFFFFFFFD, end, *range(3, sectors + 2), end)
+    folder = entry("Root Entry", 5, 1, end, 0) + entry(name, 2, free, 2, len(content))
+    return (
+        header.ljust(512, b"\xff") + table.ljust(512, b"\xff") + folder.ljust(512, b"\0") + content
+    )
 
 
 def pdf(text="", where=None, **options):

@@ -28,6 +28,7 @@ _SIGNATURES = {
     b"%PDF-": "application/pdf",
 }
 _PDF_OBJECT = re.compile(rb"\d\s++obj\b")
+_TAR_MARK_AT = 257
 _ZIP_END_REACH = 66_000
 
 
@@ -35,6 +36,8 @@ def document_kind(data: bytes) -> str | None:
     """The media type. Programs open a PDF or a ZIP that has other bytes in front of it."""
     if kind := next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), None):
         return kind
+    if data.startswith((b"ustar\0", b"ustar  \0"), _TAR_MARK_AT):
+        return "application/x-tar"
     if b"%PDF-" in data[:1029] and _PDF_OBJECT.search(data):
         return "application/pdf"
     if b"PK\x05\x06\0\0\0\0" in data[-_ZIP_END_REACH:] and b"PK\x01\x02" in data:
@@ -74,10 +77,14 @@ def _reader(kind: str) -> Callable[[bytes, Budget, OpenEmbedded], Extraction]:
         from scout_guard.reading.documents.pdf import read_pdf
 
         return read_pdf
+    if kind == "application/x-ole-storage":
+        from scout_guard.reading.documents.ole import read_ole
+
+        return read_ole
     from scout_guard.reading.documents import archives
 
     readers = {"application/zip": archives.read_zip, "application/gzip": archives.read_gzip}
-    return readers.get(kind, archives.read_ole)
+    return readers.get(kind, archives.read_tar)
 
 
 def _embedded(inner: Extraction, number: int, name: str) -> Extraction:

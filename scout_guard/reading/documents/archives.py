@@ -1,8 +1,9 @@
-"""Containers: ZIP, which Office and OpenDocument files are too, gzip and OLE."""
+"""Containers: ZIP, which Office and OpenDocument files are too, gzip and tar."""
 
 import gzip
 import io
 import struct
+import tarfile
 import zipfile
 import zlib
 
@@ -12,12 +13,14 @@ from scout_guard.reading.documents.extraction import (
     OpenEmbedded,
     Place,
     Unreadable,
+    open_all,
 )
 from scout_guard.reading.documents.limits import Budget
 from scout_guard.reading.documents.office import is_office, read_office
 
 _DAMAGE = (
     zipfile.BadZipFile,
+    tarfile.TarError,
     zlib.error,
     struct.error,
     EOFError,
@@ -50,8 +53,7 @@ def read_zip(data: bytes, budget: Budget, open_embedded: OpenEmbedded) -> Extrac
     if is_office(archive.namelist()):
         extraction.extend(read_office(members, budget, open_embedded))
     else:
-        for name, content in members:
-            extraction.extend(open_embedded(content, name))
+        extraction.extend(open_all(members, open_embedded))
     return extraction
 
 
@@ -64,9 +66,18 @@ def read_gzip(data: bytes, budget: Budget, open_embedded: OpenEmbedded) -> Extra
     return open_embedded(content, "")
 
 
-def read_ole(data: bytes, budget: Budget, open_embedded: OpenEmbedded) -> Extraction:
-    is_encrypted = "EncryptedPackage".encode("utf-16-le") in data
-    raise Unreadable("encrypted" if is_encrypted else "unsupported format")
+def read_tar(data: bytes, budget: Budget, open_embedded: OpenEmbedded) -> Extraction:
+    members = []
+    try:
+        with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+            for entry in archive:
+                budget.members.spend(1)
+                if entry.isfile() and (member := archive.extractfile(entry)):
+                    budget.unpacked.spend(entry.size)  # A sparse file is larger than its bytes.
+                    members.append((entry.name, member.read()))
+    except _DAMAGE:
+        raise Unreadable("damaged") from None
+    return open_all(members, open_embedded)
 
 
 def _unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:

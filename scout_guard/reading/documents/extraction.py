@@ -87,3 +87,10 @@ class Unreadable(Exception):
 
 OpenEmbedded = Callable[[bytes, str], Extraction]
 """Reads a file inside a document, given its bytes and its name."""
+
+
+def open_all(members: Iterable[tuple[str, bytes]], open_embedded: OpenEmbedded) -> Extraction:
+    extraction = Extraction()
+    for name, content in members:
+        extraction.extend(open_embedded(content, name))
+    return extraction

@@ -72,7 +72,7 @@ def read_office(members: Members, budget: Budget, open_embedded: OpenEmbedded) -
             except Unreadable as error:
                 extraction.gaps.append(Gap(_KIND, error.cause, place))
         if _SETTINGS_NAME.search(name) and len(content) < _LONGEST_SETTINGS:
-            lines = map(str.strip, legible_text(content, guess=False).text.splitlines())
+            lines = re.split(r"[<>\n]", legible_text(content, guess=False).text)
             extraction.add(replace(place, part="markup"), filter(is_wording, dict.fromkeys(lines)))
         else:
             embedded.extend(open_embedded(content, name))

@@ -47,7 +47,7 @@ def read_pdf(data: bytes, budget: Budget, open_embedded: OpenEmbedded) -> Extrac
     extraction = Extraction()
     for number, page in enumerate(pages, 1):
         place = Place(page=number)
-        if not page:
+        if not page or (page["is_blank"] and _is_garbled(objects, number, budget)):
             extraction.gaps.append(Gap(_KIND, "damaged", place))
             continue
         lines = _lines(page["text"])
@@ -58,7 +58,8 @@ def read_pdf(data: bytes, budget: Budget, open_embedded: OpenEmbedded) -> Extrac
         extraction.add(replace(place, part="annotations"), drawn)
         if page["has_picture"] or not (page["is_blank"] or page["text"].strip()):
             extraction.gaps.append(Gap("image", None, place))
-    if extraction.gaps and not any(has_letters(text) for _, text in extraction.sections):
+    has_pictures = any(gap.cause is None for gap in extraction.gaps)
+    if has_pictures and not any(has_letters(text) for _, text in extraction.sections):
         extraction.gaps.append(Gap(_KIND, "pictures only"))
     for place, values in strings.items():
         extraction.add(place, values)
@@ -83,6 +84,17 @@ def _refuse_bombs(data: bytes, budget: Budget) -> None:
         if b"/Image" not in data[max(0, start - _DICTIONARY_REACH) : start].rpartition(b"obj")[2]:
             with suppress(zlib.error):
                 budget.inflate(view[start:end])
+
+
+def _is_garbled(objects: Objects, page: int, budget: Budget) -> bool:
+    """PDFium shows a page whose content it cannot unpack as a blank one."""
+    try:
+        for node in objects.pages[page - 1 : page]:
+            for number in objects.linked(node, b"Contents"):
+                objects.stream(number, budget)
+    except Unreadable as error:
+        return error.cause == "damaged"
+    return False
 
 
 def _lines(text: str) -> list[str]:

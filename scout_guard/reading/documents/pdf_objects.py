@@ -8,6 +8,7 @@ import codecs
 import re
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 
 from scout_guard.reading.documents.extraction import Unreadable
@@ -56,17 +57,22 @@ class Objects:
             found += _references(head) if head.lstrip().startswith(b"[") else [each]
         return found
 
+    @cached_property
+    def pages(self) -> list[int]:
+        """The pages' objects, in order."""
+        pages, visited = [], set()
+        waiting = [tree for root in self.linked(0, b"Root") for tree in self.linked(root, b"Pages")]
+        while waiting:
+            if (node := waiting.pop()) not in visited:
+                visited.add(node)
+                waiting += reversed(self.linked(node, b"Kids"))
+                if b"/Kids" not in self.heads.get(node, b""):
+                    pages.append(node)
+        return pages
+
     def page_numbers(self) -> dict[int, int]:
         """For each object that belongs to a page, the first such page."""
-        pages: dict[int, int] = {}
-        roots = [tree for root in self.linked(0, b"Root") for tree in self.linked(root, b"Pages")]
-        visited = set()
-        while roots:
-            if (node := roots.pop()) not in visited:
-                visited.add(node)
-                roots += reversed(kids := self.linked(node, b"Kids"))
-                if not kids:
-                    pages[node] = len(pages) + 1
+        pages = {node: page for page, node in enumerate(self.pages, 1)}
         for node, page in list(pages.items()):
             waiting = _references(self.heads.get(node, b""))
             while waiting:

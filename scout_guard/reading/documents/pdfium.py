@@ -37,6 +37,9 @@ class _Worker:
             )
         except OSError as error:
             raise ScanFailed(f"the PDF reader did not start: {error.strerror}") from None
+        if not (self.process.stdout and self.process.stdout.readline()):
+            self.stop()
+            raise ScanFailed("the PDF reader did not start; check that pypdfium2 can be imported")
 
     def ask(self, request: dict[str, int], data: bytes) -> tuple[dict[str, Any], bytes]:
         requests, answers = self.process.stdin, self.process.stdout

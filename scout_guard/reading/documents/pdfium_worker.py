@@ -26,6 +26,7 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if resource.getrlimit(resource.RLIMIT_DATA)[1] == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_DATA, (_MAX_MEMORY, _MAX_MEMORY))
+    print("ready", flush=True)
     while line := sys.stdin.buffer.readline():
         request = json.loads(line)
         answer, copy = _read(sys.stdin.buffer.read(request.pop("size")), **request)

@@ -4,11 +4,10 @@ import re
 
 from scout_guard.reading.documents.extraction import Place
 from scout_guard.reading.documents.limits import Budget
-from scout_guard.reading.documents.xml_text import Attributes, XmlText, local
+from scout_guard.reading.documents.xml_text import MAX_EMPTY_CELLS, Attributes, XmlText, local
 
 _COLUMN = re.compile(r"[A-Z]{1,3}")
 _ESCAPE = re.compile(r"_x(?![dD][89a-fA-F])([0-9a-fA-F]{4})_")
-_MAX_EMPTY_CELLS = 64
 
 
 class SharedStrings(XmlText):
@@ -50,7 +49,7 @@ class SheetText(XmlText):
         super().start(name, attributes)
         if self._open[-1][0] == "c" and self._cell is None:
             self._cell, self._is_shared = [], attributes.get("t") == "s"
-            self._row += [""] * min(_column(attributes) - len(self._row), _MAX_EMPTY_CELLS)
+            self._row += [""] * min(_column(attributes) - len(self._row), MAX_EMPTY_CELLS)
 
     def text(self, text: str) -> None:
         tag = self._open[-1][0]

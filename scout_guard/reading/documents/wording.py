@@ -39,7 +39,7 @@ def is_wording(value: str) -> bool:
     if len(value) < _SHORTEST or _STYLE_NAME.fullmatch(value) or _CONSTANT.fullmatch(value):
         return False
     spaced = _SPACED_WORD.findall(value)
-    if len(spaced) > 3 or (len(spaced) == 3 and any(len(w) > 7 and w.islower() for w in spaced)):
+    if len(spaced) > 3 or (len(spaced) == 3 and not all(map(str.istitle, spaced))):
         return True
     if len(_UNSPACED_SCRIPT.findall(value)) >= _SHORTEST or _DISGUISE.search(value):
         return True

@@ -4,8 +4,9 @@ from collections import defaultdict
 from dataclasses import replace
 from xml.parsers import expat
 
+from scout_guard.errors import InputTooLarge
 from scout_guard.reading.documents.extraction import Extraction, PartName, Place, Unreadable
-from scout_guard.reading.documents.limits import Budget
+from scout_guard.reading.documents.limits import MAX_XML_DEPTH, Budget
 from scout_guard.reading.documents.wording import has_letters, is_wording
 
 _ODF_TEXT = "urn:oasis:names:tc:opendocument:xmlns:text:1.0"
@@ -27,7 +28,8 @@ _TYPED_ATTRIBUTES: dict[str, PartName] = {
     "author": "metadata",
 }
 _PROSE_PARTS = ("body", "comments", "notes", "footnotes")
-_MAX_EMPTY_CELLS = 64
+MAX_EMPTY_CELLS = 64
+_MAX_SETTINGS = 10_000
 _RUNS = ""
 
 Attributes = dict[str, str]
@@ -67,6 +69,8 @@ class XmlText:
         self._rows: list[list[str]] = []
         self._cells: list[tuple[int, int]] = []
         self._names: dict[str, tuple[str, str]] = {}
+        self._settings: set[str] = set()
+        """Values that are known not to be wording."""
         self._count = 0
 
     def read(self, data: bytes) -> Extraction:
@@ -86,6 +90,8 @@ class XmlText:
     def start(self, name: str, attributes: Attributes) -> None:
         if self._loose:
             self._end_loose_text()
+        if len(self._open) > MAX_XML_DEPTH:
+            raise InputTooLarge(f"the file has XML nested more than {MAX_XML_DEPTH} deep")
         tag, strand = self._names.get(name) or self._learn(name)
         self._open.append((tag, strand, self._place_of(tag, attributes)))
         for key, value in attributes.items():
@@ -99,7 +105,7 @@ class XmlText:
             self._rows.append([])
         elif tag in _CELLS:
             repeats = attribute(attributes, "number-columns-repeated")
-            width = min(int(repeats), _MAX_EMPTY_CELLS) if repeats.isdecimal() else 1
+            width = min(int(repeats), MAX_EMPTY_CELLS) if repeats.isdecimal() else 1
             self._cells.append((len(self._lines[self._open[-1][2]]), width))
 
     def text(self, text: str) -> None:
@@ -139,8 +145,11 @@ class XmlText:
         self._seen.add(value)
 
     def _markup(self, value: str) -> None:
-        if value not in self._seen and is_wording(value):
-            self._add_once(value, "markup")
+        if value not in self._settings:
+            if is_wording(value):
+                self._add_once(value, "markup")
+            elif len(self._settings) < _MAX_SETTINGS:
+                self._settings.add(value)
 
     def _attribute(self, key: str, value: str, attributes: Attributes) -> None:
         is_link = key == "href" and ":" in value
@@ -148,6 +157,8 @@ class XmlText:
             self._add_once(value, "links")
         elif key in _TYPED_ATTRIBUTES:
             self._add_once(value, _TYPED_ATTRIBUTES[key])
+        elif key == "name" and self._open[-1][0] in ("sheet", "table"):
+            self._add_once(value, "metadata")
         else:
             self._markup(value)
 
