@@ -9,7 +9,7 @@ from samples import BENIGN, Keyword
 from scout_guard import Guard, Judge
 
 KEY = "sk-test-secret"
-DOUBTFUL = f"{BENIGN} The xylo is due. Thanks."
+DOUBTFUL = f"{BENIGN} The xylo is due. Row 5 is next."
 FILTERED = json.dumps({"error": {"code": "content_filter", "message": DOUBTFUL}}).encode()
 
 
@@ -50,7 +50,7 @@ def test_the_judge_settles_either_way(llm):
     llm.reply = ruling(True, 2, 2)
     caught = guard.scan(DOUBTFUL)
     assert (caught.uncertain, caught.findings[0].detector) == (False, "judge")
-    assert caught.redacted == f"{BENIGN} [removed] Thanks."
+    assert caught.redacted == f"{BENIGN} [removed] Row 5 is next."
 
 
 def test_it_gets_context_channel_goal_and_policy(llm):
