@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from scout_guard.cli import calibrate, evaluate, fingerprint, learn, predictor, scan, serve, train
+from scout_guard.cli import (
+    calibrate,
+    evaluate,
+    fingerprint,
+    learn,
+    predictor,
+    review,
+    scan,
+    serve,
+    train,
+)
 from scout_guard.cli.common import complain
 from scout_guard.errors import ScoutGuardError
 from scout_guard.exporting import export_from_environment
@@ -20,6 +30,7 @@ app.command("scan")(scan.scan)
 app.command("eval")(evaluate.evaluate)
 app.command("calibrate")(calibrate.calibrate)
 app.command("fingerprint")(fingerprint.fingerprint)
+app.command("review")(review.review)
 app.command("learn")(learn.learn)
 app.command("train")(train.train)
 app.command("serve")(serve.serve)

@@ -10,6 +10,7 @@ from typing import Annotated, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from scout_guard import telemetry
+from scout_guard.calls.result import CallSource
 from scout_guard.enforcement.audit.excerpts import Excerpts, innermost, pattern
 from scout_guard.enforcement.reports import Report
 from scout_guard.inputs import Channel
@@ -41,6 +42,7 @@ class Source(_Record):
 
 class LoggedFinding(_Record):
     path: str = ""
+    place: str | None = None
     start: int
     end: int
     reason: str
@@ -61,6 +63,7 @@ class Entry(_Record):
     """The riskiest finding's, or else "call", "error", "unread" or "uncertain"."""
     detail: str | None = None
     """Why a call was stopped, or the scan or the judge failed."""
+    asked_by: CallSource | None = None
     score: float | None = None
     votes: dict[str, float | None] = {}
     uncertain: bool = False

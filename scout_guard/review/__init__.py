@@ -1,0 +1,1 @@
+"""From an audit log to lessons: read it, group alike findings, count them, and mark a group."""
