@@ -54,14 +54,8 @@ def _from_evidence(outcome: Observation) -> str:
 
 
 def _from_teacher(outcomes: Sequence[Observation], teacher: Endpoint) -> list[str | None]:
-    analyses: list[str | Failure] = []
-    # A call's deadline includes its wait for a slot, so send no more than can run at once.
-    for start in range(0, len(outcomes), teacher.concurrency):
-        requests = [
-            {"messages": chat(_TEACHER_INSTRUCTIONS, _hindsight(outcome))}
-            for outcome in outcomes[start : start + teacher.concurrency]
-        ]
-        analyses += map(_analysis, teacher.complete(requests))
+    requests = [{"messages": chat(_TEACHER_INSTRUCTIONS, _hindsight(each))} for each in outcomes]
+    analyses = [_analysis(reply) for reply in teacher.complete(requests)]
     failures = [each.cause for each in analyses if isinstance(each, Failure)]
     causes = "; ".join(sorted(set(failures)))
     if 2 * len(failures) > len(analyses):

@@ -148,6 +148,7 @@ def make_judge(settings: Settings) -> Judge | None:
         api_key=settings.judge_api_key.get_secret_value() if settings.judge_api_key else None,
         timeout=settings.judge_timeout,
         concurrency=settings.judge_concurrency,
+        parameters=settings.judge_parameters,
     )
 
 

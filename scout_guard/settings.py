@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 from tomlkit.exceptions import TOMLKitError
 
@@ -60,6 +60,8 @@ class Settings(BaseSettings):
     judge_concurrency: Count = 32
     judge_max_calls: Count = 16
     """For one input."""
+    judge_parameters: dict[str, JsonValue] = {}
+    """Added to each request, such as `reasoning_effort`."""
     on_judge_failure: Literal["flag", "vote"] = "flag"
 
     detectors: tuple[str, ...] | None = None

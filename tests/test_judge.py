@@ -81,11 +81,7 @@ def test_text_cannot_leave_its_fence(llm):
         (Reply(finish_reason="content_filter"), "refused", 1),
         (Reply(None), "empty reply", 1),
         (Reply('{"injection": fal', finish_reason="length"), "cut-off reply", 1),
-        (
-            Reply('It says {"injection": false, "first": 0, "last": 0}'),
-            "answer not in the schema",
-            1,
-        ),
+        (Reply("It looks harmless to me."), "answer not in the schema", 1),
         (Reply(body=b'{"choices": ['), "malformed reply", 1),
         (Reply(body=b"{}"), "malformed reply", 1),
     ],

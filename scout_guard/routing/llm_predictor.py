@@ -10,7 +10,8 @@ from scout_guard.inputs import Passage
 from scout_guard.reading.files import decode_bytes
 from scout_guard.routing.anchors import Anchor, Record
 from scout_guard.routing.predictors import History, Opinion
-from scout_guard.runtime.endpoint import Endpoint, Failure, fence
+from scout_guard.runtime.endpoint import Endpoint, Failure
+from scout_guard.runtime.questions import fence
 
 SERVED_NAME = "scout"
 RECORDS = 5
@@ -41,7 +42,8 @@ _SAMPLING = {
     "temperature": 0.2,
     "top_p": 0.8,
     "presence_penalty": 1.5,
-    "extra_body": {"top_k": 20, "chat_template_kwargs": CHAT_TEMPLATE_OPTIONS},
+    "top_k": 20,
+    "chat_template_kwargs": CHAT_TEMPLATE_OPTIONS,
 }
 
 
