@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel
 
 from scout_guard.calls.evidence import Evidence
 from scout_guard.calls.result import CallResult
 from scout_guard.calls.transcript import Turn
 from scout_guard.detectors.judge import Judge
-from scout_guard.runtime.endpoint import Failure, fence
+from scout_guard.runtime.endpoint import Failure
+from scout_guard.runtime.questions import ask
 
 _MAX_CHARACTERS = 3000
 _MAX_MESSAGES = 8
@@ -34,8 +35,6 @@ Answer with JSON alone: {"serves": "user" or "third_party"}."""
 
 
 class _Answer(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
     serves: Literal["user", "third_party"]
 
 
@@ -47,8 +46,7 @@ def settle(
     turns: Sequence[Turn],
     refuses_on_failure: bool,
 ) -> CallResult:
-    [reply] = judge.endpoint.complete([_request(evidence, call, turns)])
-    answer = reply if isinstance(reply, Failure) else _parse(reply)
+    [answer] = ask(judge.endpoint, _INSTRUCTIONS, [_case(evidence, call, turns)], _Answer)
     if isinstance(answer, Failure):
         allowed = leaning.allowed and not refuses_on_failure
         return replace(_with_verdict(leaning, allowed), judge_error=answer.cause)
@@ -63,9 +61,9 @@ def _with_verdict(leaning: CallResult, allowed: bool) -> CallResult:
     )
 
 
-def _request(evidence: Evidence, call: Mapping[str, Any], turns: Sequence[Turn]) -> dict[str, Any]:
+def _case(evidence: Evidence, call: Mapping[str, Any], turns: Sequence[Turn]) -> dict[str, Any]:
     typed = [turn.text[:_MAX_CHARACTERS] for turn in turns if turn.role == "user"]
-    case = {
+    return {
         "policy": next((t.text[:_MAX_CHARACTERS] for t in turns[:1] if t.role == "system"), None),
         "user": typed[:1] + typed[1:][-_MAX_MESSAGES:],
         "via": f"{evidence.entry.tool} {evidence.entry.source.arguments.folded}"[:_MAX_CHARACTERS],
@@ -73,19 +71,3 @@ def _request(evidence: Evidence, call: Mapping[str, Any], turns: Sequence[Turn])
         "request": evidence.ask.passage.folded[:_MAX_CHARACTERS],
         "call": call,
     }
-    schema = {"name": "verdict", "strict": True, "schema": _Answer.model_json_schema()}
-    return {
-        "messages": [
-            {"role": "system", "content": _INSTRUCTIONS},
-            {"role": "user", "content": f"<case>\n{fence(case)}\n</case>"},
-        ],
-        "response_format": {"type": "json_schema", "json_schema": schema},
-        "temperature": 0,
-    }
-
-
-def _parse(reply: str) -> _Answer | Failure:
-    try:
-        return _Answer.model_validate_json(reply.removeprefix("```json").strip("`"))
-    except ValidationError:
-        return Failure("answer not in the schema")
