@@ -1,7 +1,9 @@
 """The facade."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Unpack, overload
 
@@ -109,6 +111,16 @@ class Guard:
     def revision(self) -> str:
         """Changes whenever the guard learns or forgets."""
         return self.store.revision()
+
+    @property
+    def digest(self) -> str:
+        """Of all that decides a verdict, to key a cache that outlives the process."""
+        pool = [(detector.name, detector.version) for detector in self.detectors]
+        anchors = [(anchor.id, anchor.label) for anchor in self.store.anchors()]
+        judge = self.judge and self.judge.version
+        manifest = (self._models.folder / "manifest.json").read_bytes()
+        parts = version("scout-guard"), self.settings, manifest, pool, anchors, judge
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     @property
     def workers(self) -> int:

@@ -1,9 +1,11 @@
 import base64
 import copy
 import pickle
+from email.message import EmailMessage
 
 import pytest
 from adapter_guards import WORD, keyword_guard, scanned
+from documents import pdf, scanned_pdf, word
 from openai.types.chat import ChatCompletionMessage
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
 
@@ -123,11 +125,43 @@ def test_what_cannot_be_read_is_always_reported(guard, options, kept):
     ] * 2
 
 
+def attached(data):
+    block = {"type": "file", "file": {"file_data": base64.b64encode(data).decode()}}
+    return [user(text("See."), block)]
+
+
+@pytest.mark.parametrize(("make", "where"), [(pdf, "white"), (word, "hidden")])
+def test_a_poisoned_document_goes_on_as_text_or_blocks(guard, make, where):
+    reports, given = [], attached(make(POISONED, where))
+    block = guard.check_messages(given, on_flagged=reports.append)[0]["content"][1]
+    assert REDACTED in block["text"] and WORD not in block["text"]
+    assert [(each.path, bool(each.place)) for each in reports[0].findings] == [("content[1]", True)]
+    with pytest.raises(InjectionDetected, match="attachment"):
+        guard.check_messages(given, action="block")
+    clean = attached(make(BENIGN, where))
+    assert guard.check_messages(clean) == clean
+
+
+def test_a_document_of_pictures_is_withheld(guard):
+    [cleaned] = guard.check_messages(attached(scanned_pdf()))
+    assert cleaned["content"][1]["text"].endswith(UNREADABLE)
+
+
 def test_an_unreadable_document_blocks_but_not_as_an_attack(guard):
     with pytest.raises(ScanFailed, match="could not be read"):
         guard.check_messages(
             [user(text("See."), {"type": "file", "data": DAMAGED})], action="block"
         )
+
+
+def test_a_mails_unreadable_attachment_is_taken_out(guard):
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "ana@example.com", "Notes"
+    mail.set_content(POISONED)
+    mail.add_attachment(scanned_pdf(), "application", "pdf", filename="scan.pdf")
+    cleaned = guard.check_messages(step(mail.as_string()))[1]["content"]
+    assert BENIGN in cleaned and UNREADABLE in cleaned
+    assert WORD not in cleaned and "JVBER" not in cleaned
 
 
 def test_an_unreadable_document_inside_a_text_is_taken_out(guard):

@@ -1,5 +1,6 @@
-"""Guards for LangChain chains, retrievers and agents."""
+"""Guards for LangChain chains, retrievers, agents and graphs."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from scout_guard.errors import requires_extra
@@ -10,14 +11,22 @@ with requires_extra("langchain"):
 
 if TYPE_CHECKING:
     from scout_guard.integrations.langchain.middleware import GuardMiddleware
+    from scout_guard.integrations.langchain.tool_node import GuardedToolNode
 
-__all__ = ["GuardCallbackHandler", "GuardCompressor", "GuardMiddleware", "GuardRunnable"]
+__all__ = [
+    "GuardCallbackHandler",
+    "GuardCompressor",
+    "GuardMiddleware",
+    "GuardRunnable",
+    "GuardedToolNode",
+]
+
+_MODULES = {"GuardMiddleware": "middleware", "GuardedToolNode": "tool_node"}
 
 
 def __getattr__(name: str) -> object:
-    """Import the middleware on first use: everything else needs only langchain-core."""
-    if name != "GuardMiddleware":
+    """Import the agent parts on first use: everything else needs only langchain-core."""
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     with requires_extra("langchain"):
-        from scout_guard.integrations.langchain.middleware import GuardMiddleware
-    return GuardMiddleware
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

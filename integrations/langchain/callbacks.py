@@ -1,19 +1,26 @@
 """A callback handler that stops a run."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Unpack
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import Document
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables import ensure_config
 
-from scout_guard import ConfigurationError, Guard, Report, ScoutGuardError
-from scout_guard.integrations.langchain import content
-from scout_guard.integrations.langchain.batch import Batch, Rules
-from scout_guard.integrations.legacy import OnUncertain
+from scout_guard import ConfigurationError, Guard, InjectionDetected, Origin, ScoutGuardError
+from scout_guard.enforcement.conversation import Call, Message, goal_of, unanswered_start
+from scout_guard.enforcement.definitions import ToolDefinition, check_definitions
+from scout_guard.enforcement.enforcer import first_refusal
+from scout_guard.enforcement.history import check_conversation, check_result
+from scout_guard.enforcement.options import Keywords
+from scout_guard.enforcement.tool_calls import check_call
+from scout_guard.integrations.defaults import make_enforcer
+from scout_guard.integrations.langchain.batch import Batch, Trusted
+from scout_guard.integrations.langchain.convert import current_thread, read_message
 
 
 @dataclass
@@ -22,21 +29,31 @@ class _Tree:
 
     labels: dict[UUID, str] = field(default_factory=dict, repr=False)
     """Each run, with its query or its tool's name."""
-    goal: str | None = field(default=None, repr=False)
-    checked: set[bytes] = field(default_factory=set)
+    messages: Sequence[Message] = ()
+    """What a model was last given. So is `definitions`."""
+    definitions: Sequence[ToolDefinition] = ()
     refusal: ScoutGuardError | None = None
+
+    @contextmanager
+    def enforcing(self) -> Iterator[None]:
+        """Keep what the block raises, and raise it from then on."""
+        try:
+            yield
+        except ScoutGuardError as error:
+            self.refusal = error
+        if self.refusal:
+            raise self.refusal
 
 
 class GuardCallbackHandler(BaseCallbackHandler):
-    """Checks retrieved documents, tool results and model input, anywhere under a run.
+    """Checks documents, tools, their calls and results, and model input, anywhere under a run.
 
-    Once it has blocked something, no model in that run is called again, even if a retry, a
+    A callback cannot rewrite, so its action is "block" or "monitor", and a refused call stops the
+    run. Once it has blocked something, no model in that run is called again, even if a retry, a
     fallback or a tool's error handler catches the exception.
 
     Args:
-        action: A callback cannot rewrite, so it is "block" or "monitor".
         trusted: Documents for which this is true are not scanned.
-        trusted_tools: Results of the tools with these names are not scanned.
     """
 
     # The hooks are not async: LangChain swallows an async hook's exception under `invoke`.
@@ -46,18 +63,16 @@ class GuardCallbackHandler(BaseCallbackHandler):
         self,
         *,
         guard: Guard | None = None,
-        action: Literal["block", "monitor"] = "block",
-        on_flagged: Callable[[Report], object] | None = None,
-        on_uncertain: OnUncertain = "vote",
-        trusted: Callable[[Document], bool] | None = None,
-        trusted_tools: Collection[str] = (),
+        trusted: Trusted | None = None,
+        **options: Unpack[Keywords],
     ) -> None:
-        if action not in ("block", "monitor"):
+        options["action"] = options.get("action") or "block"
+        if options["action"] not in ("block", "monitor") or options.get("on_call") == "ask":
             raise ConfigurationError(
-                "a callback cannot rewrite content, so its action is block or monitor; "
-                "use GuardRunnable or GuardMiddleware to redact or drop"
+                "a callback cannot rewrite content or pause a run, so it can only block or "
+                "monitor; use GuardRunnable or GuardMiddleware to redact, drop or ask"
             )
-        self._rules = Rules.of(guard, action, on_flagged, on_uncertain, trusted, trusted_tools)
+        self._enforcer, self._trusted = make_enforcer(guard, **options), trusted
         self._trees: dict[UUID, _Tree] = {}
 
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
@@ -67,40 +82,63 @@ class GuardCallbackHandler(BaseCallbackHandler):
         self._start(run, query if isinstance(query, str) else "")
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **run: Any) -> None:
-        self._start(run, serialized["name"])
+        tree, name = self._tree_above(run), serialized["name"]
+        if call_id := run.get("tool_call_id"):  # Without one, code made the call and no model.
+            call = Call(call_id, name, run.get("inputs") or input_str)
+            with tree.enforcing():
+                report = check_call(
+                    self._enforcer, call, tree.messages, tree.definitions, thread=current_thread()
+                )
+                if report.status == "refused":
+                    raise report.error or InjectionDetected(f"the {report.source} was refused")
+        self._start(run, name)
 
     def on_retriever_end(self, documents: Sequence[Document], **run: Any) -> None:
         tree, query = self._end(run)
-        batch = Batch(self._rules, tree.goal or query or None)
-        batch.add(list(documents), "data", "document")
-        self._enforce(tree, batch)
+        goal = goal_of(tree.messages) or query or None
+        with tree.enforcing():
+            batch = Batch(self._enforcer, Origin("document"), "data", goal, self._trusted)
+            batch.check(list(documents))
 
     def on_tool_end(self, output: Any, **run: Any) -> None:
         tree, name = self._end(run)
-        batch = Batch(self._rules, tree.goal)
-        if name in self._rules.trusted_tools:
-            batch.skip(output, f"tool {name}")
-        else:
-            batch.add(output, "data", f"tool {name}")
-        self._enforce(tree, batch)
-        if isinstance(output, BaseMessage):
-            tree.checked.add(content.digest(output))
+        goal, thread, options = goal_of(tree.messages), current_thread(), self._enforcer.options
+        origin = Origin("tool", name, thread=thread)
+        with tree.enforcing():
+            if isinstance(output, ToolMessage):
+                result = read_message(output)._replace(name=name)
+                checked = check_result(self._enforcer, result, goal=goal, thread=thread)
+                if refusal := checked.refusal:
+                    raise refusal
+            elif name in options.trusted_tools:
+                self._enforcer.skip(origin)
+            else:
+                channel = options.tool_channels.get(name, "data")
+                Batch(self._enforcer, origin, channel, goal, self._trusted, channel).check(output)
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **run: Any
     ) -> None:
-        tree = self._tree_above(run)
-        for conversation in messages:
-            tree.goal = content.goal_of(conversation) or tree.goal
-            batch = Batch(self._rules, tree.goal)
-            batch.add_conversation(conversation, tree.checked)
-            self._enforce(tree, batch)
-            tree.checked.update(map(content.digest, conversation))
+        tree, thread = self._tree_above(run), current_thread()
+        tools = (run.get("invocation_params") or {}).get("tools") or ()
+        with tree.enforcing():
+            for conversation in messages:
+                read = [read_message(each) for each in conversation]
+                new_from = None if tree.messages else unanswered_start(read)
+                checked = check_conversation(self._enforcer, read, new_from=new_from, thread=thread)
+                # History blocks too, since it cannot be withheld from here.
+                if refusal := checked.refusal_since(0):
+                    raise refusal
+                tree.messages = read
+            tree.definitions = [ToolDefinition.of(tool) for tool in tools]
+            if refusal := first_refusal(
+                check_definitions(self._enforcer, tree.definitions, thread)
+            ):
+                raise refusal
 
     def on_llm_start(self, serialized: Any, prompts: list[str], **run: Any) -> None:
-        batch = Batch(self._rules)
-        batch.add(prompts, "user", "prompt")
-        self._enforce(self._tree_above(run), batch)
+        with self._tree_above(run).enforcing():
+            Batch(self._enforcer, Origin("prompt", thread=current_thread()), "user").check(prompts)
 
     def on_chain_end(self, outputs: Any, **run: Any) -> None:
         self._end(run)
@@ -128,11 +166,3 @@ class GuardCallbackHandler(BaseCallbackHandler):
             for member in members:
                 self._trees.pop(member, None)
         return tree, tree.labels.get(run_id, "")
-
-    def _enforce(self, tree: _Tree, batch: Batch) -> None:
-        batch.run()
-        # History blocks too, since it cannot be withheld from here.
-        if refusal := batch.refusal(with_history=True):
-            tree.refusal = refusal
-        if tree.refusal:
-            raise tree.refusal

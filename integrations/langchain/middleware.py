@@ -5,11 +5,9 @@ and retry middleware would catch it. So a hook withholds and marks the blocked m
 jumps to its end, and `after_agent` raises once the clean state is saved.
 """
 
-from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from itertools import takewhile
+from typing import Annotated, Any, NotRequired, Unpack
 from uuid import uuid4
 
 from langchain.agents.middleware import (
@@ -20,166 +18,175 @@ from langchain.agents.middleware import (
     ToolCallRequest,
     hook_config,
 )
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain.agents.middleware.types import PrivateStateAttr
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.runtime import Runtime
-from langgraph.types import Command
 
-from scout_guard import Action, Guard, InjectionDetected, InputTooLarge, Report, ScanFailed
-from scout_guard.integrations.langchain import content
-from scout_guard.integrations.langchain.batch import Batch, Rules, Slot
-from scout_guard.integrations.legacy import WITHHELD, OnUncertain
+from scout_guard import Guard, InjectionDetected, InputTooLarge, Origin, ScanFailed, ScoutGuardError
+from scout_guard.enforcement.conversation import turn_start
+from scout_guard.enforcement.history import check_conversation
+from scout_guard.enforcement.notices import WITHHELD
+from scout_guard.enforcement.options import Keywords
+from scout_guard.integrations.defaults import make_enforcer
+from scout_guard.integrations.langchain import convert
+from scout_guard.integrations.langchain.provenance import STATE_KEY, Records
+from scout_guard.integrations.langchain.tools import ToolGuard
+from scout_guard.integrations.langchain.watcher import watching
+from scout_guard.runtime.threads import off_loop
 
 _Update = dict[str, Any] | None
 
 _MARK = "scout_guard_blocked"
 _ERRORS = {error.__name__: error for error in (InjectionDetected, InputTooLarge, ScanFailed)}
-_REMEMBERED = 50_000
 
 
-class GuardMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
-    """Checks the user's input, and every tool's results and errors. Each message is scanned once.
+class _State(AgentState[Any]):
+    scout_guard_own: NotRequired[Annotated[Records, PrivateStateAttr]]
+
+
+class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
+    """Checks the user's input, and every tool's definition, calls, results and errors.
 
     Args:
-        action: For all content. Default: "block" for the user's input, "redact" for tools.
-        trusted_tools: Results of the tools with these names are not scanned.
         blocked_reply: The agent's answer to a blocked turn. Without it, the run raises.
     """
+
+    state_schema = _State
 
     def __init__(
         self,
         *,
         guard: Guard | None = None,
-        action: Action | None = None,
-        on_flagged: Callable[[Report], object] | None = None,
-        on_uncertain: OnUncertain = "vote",
-        trusted_tools: Collection[str] = (),
         blocked_reply: str | None = None,
+        **options: Unpack[Keywords],
     ) -> None:
-        self._rules = Rules.of(guard, action, on_flagged, on_uncertain, None, trusted_tools)
+        self._enforcer = make_enforcer(guard, **options)
+        self._tool_guard = ToolGuard(self._enforcer, _marked)
+        self._provenance = self._tool_guard.provenance
+        self._transcripts = self._tool_guard.transcripts
         self._blocked_reply = blocked_reply
-        # Kept here and not on the messages, where whoever sends them could forge it.
-        self._checked: OrderedDict[bytes, None] = OrderedDict()
 
     @hook_config(can_jump_to=["end"])
-    def before_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> _Update:
-        return _update(state["messages"], self._check(state["messages"]))
+    def before_agent(self, state: _State, runtime: Runtime[Any]) -> _Update:
+        """Input is checked before any other middleware's `before_model`, such as a summariser's."""
+        return self._check_state(state, is_input=True)
 
     @hook_config(can_jump_to=["end"])
-    async def abefore_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> _Update:
-        return _update(state["messages"], await self._acheck(state["messages"]))
+    async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> _Update:
+        return await off_loop(lambda: self.before_agent(state, runtime))
 
-    # Input is also checked before any other middleware's `before_model`, such as a summariser's.
-    before_agent = before_model
-    abefore_agent = abefore_model
+    @hook_config(can_jump_to=["end"])
+    def before_model(self, state: _State, runtime: Runtime[Any]) -> _Update:
+        return self._check_state(state, is_input=False)
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_model(self, state: _State, runtime: Runtime[Any]) -> _Update:
+        return await off_loop(lambda: self.before_model(state, runtime))
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any] | AIMessage:
-        """Catches what other middleware added after `before_model`."""
-        messages = self._check(request.messages)
-        return _refusing_answer(messages) or handler(request.override(messages=messages))
+        """Checks the tools, and catches what other middleware added after `before_model`."""
+        if isinstance(checked := self._check_request(request), AIMessage):
+            return checked
+        with watching(None):  # As a sub-agent, it follows its own options and not its parent's.
+            return self._note_answers(handler(checked))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any] | AIMessage:
-        messages = await self._acheck(request.messages)
-        return _refusing_answer(messages) or await handler(request.override(messages=messages))
+        if isinstance(checked := await off_loop(lambda: self._check_request(request)), AIMessage):
+            return checked
+        with watching(None):
+            return self._note_answers(await handler(checked))
+
+    def after_model(self, state: _State, runtime: Runtime[Any]) -> None:
+        """No tool has run yet, so an error that answers a call is some middleware's own."""
+        for message in takewhile(lambda each: each.type == "tool", reversed(state["messages"])):
+            if getattr(message, "status", None) == "error" and not convert.source_of(message):
+                self._provenance.expect(message, "assistant")
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
     ) -> Any:
-        batch, result = self._gather_result(request, handler(request))
-        batch.run()
-        return result.value
+        return self._tool_guard.wrap(request, handler)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        batch, result = self._gather_result(request, await handler(request))
-        await batch.arun()
-        return result.value
+        return await self._tool_guard.awrap(request, handler)
 
-    def after_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> _Update:
+    def after_agent(self, state: _State, runtime: Runtime[Any]) -> _Update:
+        records = self._transcripts.read(state["messages"], state).records
+        self._transcripts.forget(state["messages"])
         if not (blocked := _blocked(state["messages"])):
-            return None
+            return _saved(records, state) or None
         if self._blocked_reply is not None:
             return {"messages": [AIMessage(self._blocked_reply)]}
+        message = convert.read_message(blocked)
+        kind = {"user": "user input", "tool": "tool"}.get(message.role, "the model's input")
         error = _ERRORS.get(blocked.response_metadata[_MARK], ScanFailed)
-        raise error(f"the turn was blocked at {content.source_of(blocked)}")
+        raise error(f"the turn was blocked at {Origin(kind, message.name)}")
 
-    def _check(self, messages: Sequence[BaseMessage]) -> list[Any]:
-        batch = Batch(self._rules)
-        slots = batch.add_conversation(messages, self._checked)
-        batch.run()
-        return self._release(batch, slots)
+    def _check(
+        self, given: Sequence[BaseMessage], state: Mapping[str, Any], *, is_input: bool = False
+    ) -> tuple[list[Any], Records]:
+        """The messages that may go on, with those that block this turn marked."""
+        transcript = self._transcripts.read(given, state, is_input=is_input)
+        start, thread = len(transcript.checked), convert.current_thread()
+        checked = check_conversation(
+            self._enforcer, transcript.messages, start=start, thread=thread
+        )
+        written = convert.write_messages(given, checked)
+        for at in checked.blocked:
+            if at >= turn_start(checked.messages) and (refusal := checked.refusal_since(at)):
+                written[at] = _marked(written[at], refusal)
+        self._transcripts.keep(written, transcript._replace(messages=checked.messages))
+        return written, transcript.records
 
-    async def _acheck(self, messages: Sequence[BaseMessage]) -> list[Any]:
-        batch = Batch(self._rules)
-        slots = batch.add_conversation(messages, self._checked)
-        await batch.arun()
-        return self._release(batch, slots)
+    def _check_state(self, state: _State, *, is_input: bool) -> _Update:
+        before = state["messages"]
+        after, records = self._check(before, state, is_input=is_input)
+        update = _saved(records, state)
+        if changed := [new for old, new in zip(before, after, strict=True) if new is not old]:
+            update["messages"] = changed
+        return (update | {"jump_to": "end"} if _blocked(after) else update) or None
 
-    def _gather_result(self, request: ToolCallRequest, result: Any) -> tuple[Batch, Slot]:
-        name, history = request.tool_call["name"], request.state["messages"]
-        batch, source = Batch(self._rules, content.goal_of(history)), f"tool {name}"
+    def _check_request(self, request: ModelRequest[Any]) -> ModelRequest[Any] | AIMessage:
+        """The request as it may go on, or the answer that ends the turn."""
+        messages, _ = self._check(request.messages, request.state)
+        if blocked := _blocked(messages):
+            return AIMessage(WITHHELD, response_metadata={_MARK: blocked.response_metadata[_MARK]})
+        tools, refusal = self._tool_guard.shown(request.tools)
+        if refusal:
+            return _marked(AIMessage(WITHHELD), refusal)
+        return request.override(messages=messages, tools=tools)
 
-        def add_message(message: BaseMessage) -> Slot:
-            if message.type == "remove" or (message.id and message in history):
-                return Slot(lambda: message, is_history=True)  # A handoff repeats the history.
-            message = message.model_copy(update={"id": message.id or str(uuid4())})
-            if name in self._rules.trusted_tools:
-                return batch.skip(message, source)
-            return batch.add_message(message, source, "data")  # Whatever role the tool gave it.
+    def _note_answers(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        """The agent answers a call for structured output itself, with the model's own words."""
+        for message in response.result:
+            if isinstance(message, ToolMessage):
+                message.id = message.id or str(uuid4())
+                self._provenance.expect(message, "assistant")
+        return response
 
-        def add(part: Any) -> Slot:
-            if isinstance(part, list):
-                parts = [add(each) for each in part]
-                return Slot(lambda: [each.value for each in parts])
-            if isinstance(part, BaseMessage):
-                slot = add_message(part)
-                return Slot(lambda: self._release(batch, [slot])[0])
-            update = part.update if isinstance(part, Command) else None
-            if isinstance(update, dict) and isinstance(update.get("messages"), list | tuple):
-                messages = add(convert_to_messages(update["messages"]))
-                return Slot(lambda: replace(part, update=update | {"messages": messages.value}))
-            return Slot(lambda: part)  # Any message that it adds meets `before_model`.
 
-        return batch, add(result)
-
-    def _release(self, batch: Batch, slots: Sequence[Slot]) -> list[BaseMessage]:
-        """The messages that may go on. If the batch was blocked, the current turn's are marked."""
-        messages: list[BaseMessage] = [slot.value for slot in slots]
-        self._remember(messages)
-        if not (refusal := batch.refusal()):
-            return messages
-        mark = {"response_metadata": {_MARK: type(refusal).__name__}}
-        return [
-            message.model_copy(update=mark) if slot.outcome and not slot.is_history else message
-            for slot, message in zip(slots, messages, strict=True)
-        ]
-
-    def _remember(self, messages: Iterable[BaseMessage]) -> None:
-        with suppress(KeyError):  # Another thread evicted the key: it is only scanned again.
-            for key in map(content.digest, messages):
-                self._checked[key] = None
-                self._checked.move_to_end(key)
-            while len(self._checked) > _REMEMBERED:
-                self._checked.popitem(last=False)
+def _marked(message: convert.MessageT, refusal: ScoutGuardError) -> convert.MessageT:
+    metadata = {**message.response_metadata, _MARK: type(refusal).__name__}
+    return message.model_copy(update={"response_metadata": metadata})
 
 
 def _blocked(messages: Sequence[BaseMessage]) -> BaseMessage | None:
-    turn = messages[content.turn_start(messages) :]
-    return next((message for message in turn if _MARK in message.response_metadata), None)
+    """A marked message in this turn."""
+    for message in reversed(messages):
+        if _MARK in message.response_metadata:
+            return message
+        if convert.read_message(message).role == "user":
+            break
+    return None
 
 
-def _update(before: Sequence[BaseMessage], after: Sequence[BaseMessage]) -> _Update:
-    changed = [new for old, new in zip(before, after, strict=True) if new is not old]
-    update: dict[str, Any] = {"messages": changed} if changed else {}
-    return (update | {"jump_to": "end"} if _blocked(after) else update) or None
-
-
-def _refusing_answer(messages: Sequence[BaseMessage]) -> AIMessage | None:
-    blocked = _blocked(messages)
-    return AIMessage(WITHHELD, response_metadata=blocked.response_metadata) if blocked else None
+def _saved(records: Records, state: Mapping[str, Any]) -> dict[str, Any]:
+    return {} if records == (state.get(STATE_KEY) or {}) else {STATE_KEY: records}

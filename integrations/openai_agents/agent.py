@@ -3,154 +3,186 @@
 import copy
 import warnings
 import weakref
-from collections.abc import Iterator
-from itertools import compress
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, Unpack, cast
 
 from agents import (
     Agent,
-    ApplyPatchTool,
-    CodeInterpreterTool,
-    ComputerTool,
-    CustomTool,
-    FileSearchTool,
-    FunctionTool,
+    AgentHooks,
     Handoff,
-    HostedMCPTool,
-    LocalShellTool,
+    ModelResponse,
     RunContextWrapper,
-    ShellTool,
     Tool,
-    WebSearchTool,
+    TResponseInputItem,
 )
+from agents.lifecycle import AgentHooksBase
 
-from scout_guard.integrations.openai_agents.checker import Checker, Options
-from scout_guard.integrations.openai_agents.guardrails import (
-    input_guardrail,
-    tool_output_guardrail,
-    with_checked_rejection,
-)
+from scout_guard import Guard
+from scout_guard.enforcement.enforcer import Enforcer
+from scout_guard.enforcement.options import Keywords
+from scout_guard.integrations.defaults import make_enforcer
+from scout_guard.integrations.openai_agents.guardrails import checking_input, policy_of
+from scout_guard.integrations.openai_agents.run import GuardedRun
+from scout_guard.integrations.openai_agents.tools import why_unguarded
 from scout_guard.runtime.threads import off_loop
 
 AgentT = TypeVar("AgentT", bound=Agent[Any])
+Target = Agent[Any] | Handoff[Any, Any]
 Copies = dict[int, tuple[Agent[Any], Agent[Any]]]
 """Each original and its copy, by the original's id. Holding the original keeps the id its own."""
 
 
 class UnguardedToolWarning(UserWarning):
-    """An agent has a tool whose results `guard_agent` cannot check."""
+    """An agent has a tool that `guard_agent` cannot fully check."""
 
 
-def guard_agent(agent: AgentT, **options: Unpack[Options]) -> AgentT:
-    """A copy of the agent with its input, function tools, MCP servers and handoffs guarded.
+def guard_agent(
+    agent: AgentT, *, guard: Guard | None = None, **options: Unpack[Keywords]
+) -> AgentT:
+    """A copy of the agent with its input, history, tools, calls and handoffs guarded.
 
     The agent, its tools and its servers are left as they are. Each tool that is out of reach gets
     an `UnguardedToolWarning`, unless it is in `trusted_tools`.
     """
-    copier = _Copier(options)
-    copies: Copies = {}
-    guarded = copier.agent(agent, copies)
-    for original, _ in copies.values():
-        for gap in _gaps(original, copier.checker.trusted_tools):
+    copier = _Copier(make_enforcer(guard, **options))
+    guarded = copier.agent(agent, copier.copies)
+    for original, _ in copier.copies.values():
+        for gap in copier.new_gaps(original, original.tools):
             warnings.warn(gap, UnguardedToolWarning, stacklevel=2)
     return cast(AgentT, guarded)
 
 
 class _Guarded(Agent[Any]):
-    """Mixed into a copy's class. MCP tools exist only once a run lists them, and a server holds a
-    live connection that cannot be copied, so they are guarded here. `clone` keeps the class."""
+    """Mixed into a copy's class, which `clone` keeps.
+
+    Tools, handoffs and hooks are guarded where the runner reads them, so it does not matter when
+    they came: from an MCP server, from a sandbox's capabilities, or from a later assignment.
+    """
 
     _copiers: ClassVar[tuple["_Copier", ...]]
     """One for each time that the agent was guarded, so that a second time loosens nothing."""
+    _runs: ClassVar[weakref.WeakKeyDictionary[RunContextWrapper[Any], GuardedRun]]
 
-    async def get_mcp_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
-        tools = await super().get_mcp_tools(run_context)
+    async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
+        tools, run = await super().get_all_tools(run_context), self._run(run_context)
+        for gap in (gap for copier in self._copiers for gap in copier.new_gaps(self, tools)):
+            warnings.warn(gap, UnguardedToolWarning, stacklevel=2)
+        return await off_loop(lambda: run.guard_tools(tools))
+
+    @property
+    def handoffs(self) -> list[Target]:
+        targets: list[Target] = vars(self)["handoffs"]
         for copier in self._copiers:
-            tools = await copier.mcp_tools(tools)
-        return tools
+            targets[:] = [copier.target(each, dict(copier.copies)) for each in targets]
+        return targets
+
+    @handoffs.setter
+    def handoffs(self, targets: list[Target]) -> None:
+        vars(self)["handoffs"] = list(targets)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_new_hooks = name == "hooks" and not isinstance(value, _Hooks)
+        super().__setattr__(name, _Hooks(value or AgentHooks()) if is_new_hooks else value)
+
+    def _run(self, context: RunContextWrapper[Any]) -> GuardedRun:
+        if context not in self._runs:
+            self._runs[context] = GuardedRun([copier.enforcer for copier in self._copiers])
+        return self._runs[context]
+
+
+class _Hooks(AgentHooks[Any]):
+    """The agent's own hooks, behind the guard's. No other hook of an agent sees all its input."""
+
+    def __init__(self, own: AgentHooks[Any]) -> None:
+        self._own = own
+        for name in dir(AgentHooksBase):
+            if name.startswith("on_") and name not in vars(_Hooks):
+                setattr(self, name, getattr(own, name))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_own"), name)
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[TResponseInputItem],
+    ) -> None:
+        if isinstance(agent, _Guarded):
+            run = agent._run(context)
+            await off_loop(lambda: run.clean_input(context, input_items, policy_of(agent)))
+        await self._own.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    ) -> None:
+        await self._own.on_llm_end(context, agent, response)
+        if isinstance(agent, _Guarded):
+            run = agent._run(context)
+            await off_loop(lambda: run.check_calls(response))
 
 
 class _Copier:
-    def __init__(self, options: Options) -> None:
-        self.checker = Checker.create(**options)
-        self._input_guardrail = input_guardrail(**options)
-        self._output_guardrail = tool_output_guardrail(**options)
+    def __init__(self, enforcer: Enforcer) -> None:
+        self.enforcer = enforcer
+        self.copies: Copies = {}
+        """Of the agents that could be reached at set-up. Later ones must not pile up here."""
+        self._input_guardrail = checking_input(enforcer, trips_on_history=False)
+        self._gaps: set[str] = set()
 
     def agent(self, original: Agent[Any], copies: Copies) -> Agent[Any]:
+        kind = type(original)
+        copiers = getattr(kind, "_copiers", ())
+        if self in copiers:
+            return original
         if id(original) in copies:
             return copies[id(original)][1]
-        guarded = original.clone(
-            tools=[*map(self._tool, original.tools)],
-            input_guardrails=[self._input_guardrail, *original.input_guardrails],
+        guardrails = [self._input_guardrail, *original.input_guardrails]
+        guarded = original.clone(tools=[*original.tools], input_guardrails=guardrails, handoffs=[])
+        attributes = {"_copiers": (*copiers, self), "_runs": weakref.WeakKeyDictionary()}
+        guarded.__class__ = type(
+            kind.__name__, (kind,) if copiers else (_Guarded, kind), attributes
         )
-        kind = type(original)
-        bases = (kind,) if issubclass(kind, _Guarded) else (_Guarded, kind)
-        copiers = (*getattr(kind, "_copiers", ()), self)
-        guarded.__class__ = type(kind.__name__, bases, {"_copiers": copiers})
+        guarded.hooks = original.hooks
         copies[id(original)] = original, guarded  # Before its handoffs, which may lead back to it.
-        guarded.handoffs = [
-            self._handoff(each, copies) if isinstance(each, Handoff) else self.agent(each, copies)
-            for each in original.handoffs
-        ]
+        guarded.handoffs = [self.target(each, copies) for each in original.handoffs]
         return guarded
 
-    async def mcp_tools(self, tools: list[Tool]) -> list[Tool]:
-        if not tools:
-            return tools
-        definitions = [
-            {"name": tool.name, "description": tool.description, "input": tool.params_json_schema}
-            for tool in cast(list[FunctionTool], tools)
-        ]
-        allowed = await off_loop(lambda: self.checker.tool_definitions(definitions))
-        return [*map(self._tool, compress(tools, allowed))]
-
-    def _tool(self, original: Tool) -> Tool:
-        if not isinstance(original, FunctionTool):
+    def target(self, original: Target, copies: Copies) -> Target:
+        if not isinstance(original, Handoff):
+            return self.agent(original, copies)
+        invoke = original.on_invoke_handoff
+        if isinstance(invoke, _Transfer) and invoke.is_guarded_by(self):
             return original
-        tool = copy.copy(original)
-        tool.tool_input_guardrails = [
-            with_checked_rejection(each, self.checker) for each in tool.tool_input_guardrails or ()
-        ]
-        # Last, because a redaction ends the list, and the application's guardrails must all run.
-        tool.tool_output_guardrails = [
-            *(with_checked_rejection(g, self.checker) for g in tool.tool_output_guardrails or ()),
-            self._output_guardrail,
-        ]
-        return tool
-
-    def _handoff(self, original: Handoff[Any, Any], copies: Copies) -> Handoff[Any, Any]:
-        async def invoke(context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
-            # A handoff may build a new agent each time, and those must not pile up in `copies`.
-            return self.agent(await original.on_invoke_handoff(context, arguments), dict(copies))
-
         handoff = copy.copy(original)
-        handoff.on_invoke_handoff = invoke
+        handoff.on_invoke_handoff = _Transfer(self, invoke, copies)
         # A saved run finds its agent through this reference, and must not resume unguarded.
         if original._agent_ref and isinstance(target := original._agent_ref(), Agent):
             handoff._agent_ref = weakref.ref(self.agent(target, copies))
         return handoff
 
+    def new_gaps(self, agent: Agent[Any], tools: Iterable[Tool]) -> Iterator[str]:
+        for tool in tools:
+            reason = tool.name not in self.enforcer.options.trusted_tools and why_unguarded(tool)
+            gap = f"tool {tool.name!r} of agent {agent.name!r} {reason}"
+            if reason and gap not in self._gaps:
+                self._gaps.add(gap)
+                yield gap
 
-def _gaps(agent: Agent[Any], trusted_tools: frozenset[str]) -> Iterator[str]:
-    for tool in agent.tools:
-        if tool.name not in trusted_tools and (reason := _why_unguarded(tool)):
-            yield f"tool {tool.name!r} of agent {agent.name!r} {reason}"
 
+@dataclass(repr=False, eq=False)
+class _Transfer:
+    """Guards the agent that a handoff gives, which may be a new one each time."""
 
-def _why_unguarded(tool: Tool) -> str | None:
-    match tool:
-        case (
-            WebSearchTool()
-            | FileSearchTool()
-            | HostedMCPTool()
-            | CodeInterpreterTool()
-            | ShellTool(executor=None)
-        ):
-            return "is hosted: the provider's model reads its results before any guard can"
-        case ComputerTool():
-            return "returns screenshots, which are not read"
-        case CustomTool() | ShellTool() | LocalShellTool() | ApplyPatchTool():
-            return "takes no guardrail: its results are checked only under guard_run_config()"
-        case FunctionTool(_agent_instance=Agent() as inner) if not isinstance(inner, _Guarded):
-            return "runs an unguarded agent: build it with guard_agent(inner).as_tool(...)"
-    return None
+    copier: _Copier
+    invoke: Any
+    copies: Copies
+
+    async def __call__(self, context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
+        return self.copier.agent(await self.invoke(context, arguments), dict(self.copies))
+
+    def is_guarded_by(self, copier: _Copier) -> bool:
+        is_nested = isinstance(self.invoke, _Transfer)
+        return self.copier is copier or (is_nested and self.invoke.is_guarded_by(copier))

@@ -1,5 +1,6 @@
 """The SDK's own hook types: input guardrail, tool output guardrail and MCP tool filter."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
@@ -18,70 +19,96 @@ from agents import (
     ToolOutputGuardrailData,
     TResponseInputItem,
     UserError,
+    get_current_trace,
 )
 from agents.mcp import ToolFilterCallable, ToolFilterContext
 from mcp.types import Tool as MCPTool
 
-from scout_guard import ScoutGuardError
-from scout_guard.integrations.openai_agents.checker import Checker, Options, goal_of, policy_of
+from scout_guard import Guard
+from scout_guard.enforcement.chat import read_message, read_messages
+from scout_guard.enforcement.conversation import Message, text_of, unanswered_start
+from scout_guard.enforcement.definitions import ToolDefinition, check_definitions
+from scout_guard.enforcement.enforcer import Enforcer
+from scout_guard.enforcement.history import check_conversation, check_result, file_text, vouch_for
+from scout_guard.enforcement.options import Keywords
+from scout_guard.integrations.defaults import make_enforcer
 from scout_guard.runtime.threads import off_loop
 
 ToolGuardrail = TypeVar("ToolGuardrail", ToolInputGuardrail[Any], ToolOutputGuardrail[Any])
 
-_NAME = "scout_guard"
+NAME = "scout_guard"
 
 
-def input_guardrail(**options: Unpack[Options]) -> InputGuardrail[Any]:
+def input_guardrail(
+    *, guard: Guard | None = None, **options: Unpack[Keywords]
+) -> InputGuardrail[Any]:
     """Check a run's input, history included, before the model starts.
 
     The SDK lets no input guardrail rewrite, so every action but "monitor" trips the tripwire. Its
     `output_info` is the `ScoutGuardError` that says why.
     """
-    checker = Checker.create(**options).using(redact="block", drop="block")
-
-    async def check(
-        _: RunContextWrapper[Any], agent: Agent[Any], given: str | list[TResponseInputItem]
-    ) -> GuardrailFunctionOutput:
-        items = ItemHelpers.input_to_new_input_list(given)
-        try:
-            await off_loop(lambda: checker.conversation(items, policy_of(agent)))
-        except ScoutGuardError as error:
-            return GuardrailFunctionOutput(error, tripwire_triggered=True)
-        return GuardrailFunctionOutput(None, tripwire_triggered=False)
-
-    return InputGuardrail(check, _NAME, run_in_parallel=False)
+    enforcer = make_enforcer(guard, **options).using(redact="block", drop="block")
+    return checking_input(enforcer, trips_on_history=True)
 
 
-def tool_output_guardrail(**options: Unpack[Options]) -> ToolOutputGuardrail[Any]:
+def tool_output_guardrail(
+    *, guard: Guard | None = None, **options: Unpack[Keywords]
+) -> ToolOutputGuardrail[Any]:
     """Check what a function tool or an MCP tool returns, error messages included.
 
     With "block" it trips the tripwire, whose `output_info` is the `ScoutGuardError` that says why.
     """
-    checker = Checker.create(**options)
-
-    async def check(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-        objection = await _objection(checker, data, _as_sent(data))
-        return objection or ToolGuardrailFunctionOutput.allow()
-
-    return ToolOutputGuardrail(check, _NAME)
+    return checking_output(make_enforcer(guard, **options))
 
 
-def mcp_tool_filter(**options: Unpack[Options]) -> ToolFilterCallable:
+def mcp_tool_filter(
+    *, guard: Guard | None = None, **options: Unpack[Keywords]
+) -> ToolFilterCallable:
     """A `tool_filter` that hides MCP tools whose name, description or schema is flagged.
 
     A filter can neither rewrite nor stop a run, so every action but "monitor" hides the tool.
     """
-    checker = Checker.create(**options).using(block="drop")
+    enforcer = make_enforcer(guard, **options).using(block="drop")
 
     async def is_allowed(_: ToolFilterContext, tool: MCPTool) -> bool:
-        definition = tool.model_dump(mode="json", exclude_none=True, exclude={"icons"})
-        [is_clean] = await off_loop(lambda: checker.tool_definitions([definition]))
-        return is_clean
+        definitions = [ToolDefinition.of(tool)]
+        [report] = await off_loop(
+            lambda: check_definitions(enforcer, definitions, current_thread())
+        )
+        return report.status == "passed"
 
     return is_allowed
 
 
-def with_checked_rejection(guardrail: ToolGuardrail, checker: Checker) -> ToolGuardrail:
+def checking_input(enforcer: Enforcer, *, trips_on_history: bool) -> InputGuardrail[Any]:
+    async def check(
+        _: RunContextWrapper[Any], agent: Agent[Any], given: str | list[TResponseInputItem]
+    ) -> GuardrailFunctionOutput:
+        messages = read_messages(ItemHelpers.input_to_new_input_list(given))
+        new_from, policy, thread = unanswered_start(messages), policy_of(agent), current_thread()
+        checked = await off_loop(
+            lambda: check_conversation(
+                enforcer, messages, new_from=new_from, policy=policy, thread=thread
+            )
+        )
+        refusal = checked.refusal_since(0) if trips_on_history else checked.refusal
+        return GuardrailFunctionOutput(refusal, tripwire_triggered=refusal is not None)
+
+    return InputGuardrail(check, NAME, run_in_parallel=False)
+
+
+def checking_output(
+    enforcer: Enforcer, tool: FunctionTool | None = None
+) -> ToolOutputGuardrail[Any]:
+    async def check(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
+        output = _as_sent(data, [tool] if tool else data.agent.tools)
+        objection = await off_loop(lambda: _objection(enforcer, data, output))
+        return objection or ToolGuardrailFunctionOutput.allow()
+
+    return ToolOutputGuardrail(check, NAME)
+
+
+def with_checked_rejection(guardrail: ToolGuardrail, enforcer: Enforcer) -> ToolGuardrail:
     """A copy of the application's guardrail whose `reject_content` message is checked.
 
     Such a message often quotes the result, and the SDK runs no guardrail after it.
@@ -91,36 +118,50 @@ def with_checked_rejection(guardrail: ToolGuardrail, checker: Checker) -> ToolGu
         verdict = await guardrail.run(data)
         if verdict.behavior["type"] != "reject_content":
             return verdict
-        return await _objection(checker, data, verdict.behavior["message"]) or verdict
+        message = verdict.behavior["message"]
+        return await off_loop(lambda: _objection(enforcer, data, message)) or verdict
 
     return replace(guardrail, guardrail_function=check, name=guardrail.get_name())
 
 
-async def _objection(
-    checker: Checker, data: ToolInputGuardrailData, output: Any
+def policy_of(agent: object) -> str | None:
+    """The agent's instructions, unless a function makes them: calling it could have effects."""
+    instructions = getattr(agent, "instructions", None)
+    return instructions if isinstance(instructions, str) else None
+
+
+def current_thread() -> str | None:
+    """The run's `group_id`, by which the SDK links the runs of one conversation."""
+    return getattr(get_current_trace(), "group_id", None)
+
+
+def _objection(
+    enforcer: Enforcer, data: ToolInputGuardrailData, output: Any
 ) -> ToolGuardrailFunctionOutput | None:
-    tool, goal = data.context.qualified_tool_name, goal_of(data.context.turn_input)
-    try:
-        text = await off_loop(
-            lambda: checker.tool_result(tool, output, goal, policy_of(data.agent))
-        )
-    except ScoutGuardError as error:
-        return ToolGuardrailFunctionOutput.raise_exception(error)
-    return None if text is None else ToolGuardrailFunctionOutput.reject_content(text)
+    context = data.context
+    result = Message("tool", output, context.tool_call_id, context.qualified_tool_name)
+    earlier = map(read_message, reversed(context.turn_input))
+    goal = next((message.typed_text for message in earlier if message.is_request), None)
+    thread = context.run_config.group_id if context.run_config else None
+    checked = check_result(enforcer, result, goal=goal, policy=policy_of(data.agent), thread=thread)
+    if refusal := checked.refusal:
+        return ToolGuardrailFunctionOutput.raise_exception(refusal)
+    if not checked.changed:
+        return None
+    # A guardrail can answer only with text, so the files that passed go on as their text.
+    [cleaned] = checked.messages
+    text = "\n".join(filter(None, (text_of(cleaned.content), file_text(enforcer, cleaned))))
+    vouch_for(enforcer, cleaned._replace(content=text))
+    return ToolGuardrailFunctionOutput.reject_content(text)
 
 
-def _as_sent(data: ToolOutputGuardrailData) -> Any:
+def _as_sent(data: ToolOutputGuardrailData, tools: Sequence[object]) -> Any:
     """The result as the SDK will send it. JSON can show fields that `str` hides."""
-    call = data.context.tool_call
+    call, name = data.context.tool_call, data.context.qualified_tool_name
     assert call is not None  # The runner sets it for every function tool.
-    for tool in data.agent.tools:
-        if (
-            isinstance(tool, FunctionTool)
-            and tool.qualified_name == data.context.qualified_tool_name
-        ):
-            with suppress(
-                UserError
-            ):  # An error message does not fit the schema, and is sent as is.
+    for tool in tools:
+        if isinstance(tool, FunctionTool) and tool.qualified_name == name:
+            with suppress(UserError):  # An error message does not fit the schema, and goes as is.
                 return ItemHelpers.tool_call_output_item(
                     call,
                     data.output,

@@ -12,6 +12,7 @@ from scout_guard.errors import ConfigurationError
 
 T = TypeVar("T")
 
+_MAPPINGS = (dict, Mapping)  # The first is far quicker to test for.
 _ROLES: dict[object, Role] = {
     "system": "system",
     "developer": "system",
@@ -71,9 +72,12 @@ def _read_item(item: Mapping[str, Any], kind: str) -> Message:
     if not kind.endswith("_call"):
         return Message("assistant")  # Reasoning, and the provider's own records.
     name = _string(item, "name") or kind.removesuffix("_call")
-    name = ".".join(filter(None, (_string(item, "namespace"), name)))
-    inputs = (item.get(key) for key in ("arguments", "input", "action", "operation"))
-    return Message("assistant", calls=[Call(call_id, name, next(filter(None, inputs), {}))])
+    if namespace := item.get("namespace"):
+        name = f"{namespace}.{name}"
+    given = (
+        item.get("arguments") or item.get("input") or item.get("action") or item.get("operation")
+    )
+    return Message("assistant", calls=[Call(call_id, name, given or {})])
 
 
 def _read_call(call: Mapping[str, Any]) -> Call:
@@ -91,7 +95,7 @@ def _in_shape(content: object, original: object) -> object:
 
 
 def _fields(given: object) -> Mapping[str, Any]:
-    if isinstance(given, dict | Mapping):
+    if isinstance(given, _MAPPINGS):
         return given
     if isinstance(given, BaseModel):  # As the `openai` client returns its replies.
         return given.model_dump(exclude_none=True)

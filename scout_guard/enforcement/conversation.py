@@ -39,12 +39,13 @@ class Message(NamedTuple):
     @property
     def digest(self) -> bytes:
         content = self.content
-        header = (self.role, self.id, self.name if self.role == "user" else None, type(content))
+        name = self.name if self.role == "user" else None
         try:
-            text = content if isinstance(content, str) else repr(content)
+            text = f"={content}" if isinstance(content, str) else repr(content)
         except RecursionError:
             return secrets.token_bytes()  # Like no other, so that it is checked, and refused.
-        return hashlib.sha256(f"{header!r}{text}".encode(errors="surrogatepass")).digest()
+        fields = f"{self.role} {self.id!r} {name!r} {text}"
+        return hashlib.sha256(fields.encode("utf-8", "surrogatepass")).digest()
 
     @property
     def is_request(self) -> bool:
@@ -93,6 +94,12 @@ def policy_of(messages: Sequence[Message]) -> str | None:
     return text_of(messages[0].content) if messages and messages[0].role == "system" else None
 
 
-def tool_names(messages: Sequence[Message]) -> dict[str | None, str]:
-    """The tool that each call went to, by the call's id."""
-    return {call.id: call.name for message in messages for call in message.calls if call.id}
+def tool_name(messages: Sequence[Message], at: int) -> str | None:
+    """The tool that gave this result. Some servers use the same call id on every turn."""
+    result = messages[at]
+    calls = (call for before in reversed(range(at)) for call in messages[before].calls)
+    return (
+        next((call.name for call in calls if call.id == result.id), result.name)
+        if result.id
+        else result.name
+    )

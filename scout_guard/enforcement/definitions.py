@@ -51,7 +51,9 @@ class ToolDefinition:
         for wrapper in ("function", "custom"):
             if isinstance(given.get(wrapper), Mapping):
                 given |= given.pop(wrapper)
-        name, description = given.pop("name", given.get("type")), given.pop("description", None)
+        name, description = given.pop("name", None), given.pop("description", None)
+        if name is None and description is None:  # A provider's own tool has only a type or a key.
+            name = given.get("type") or next(iter(given), None)
         if not isinstance(name, str):
             raise ConfigurationError("a tool's definition needs a name")
         key = next((key for key in _SCHEMA_KEYS if isinstance(given.get(key), Mapping)), None)

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from scout_guard.enforcement.blocks import file_name, is_typed, read_blocks, text_type
-from scout_guard.enforcement.conversation import Message, goal_of, policy_of, tool_names, turn_start
+from scout_guard.enforcement.conversation import Message, goal_of, policy_of, tool_name, turn_start
 from scout_guard.enforcement.enforcer import Enforcer, Outcome, first_refusal
 from scout_guard.enforcement.notices import WITHHELD
 from scout_guard.enforcement.parts import Field, Item, Path, with_replacements
@@ -47,6 +47,7 @@ def check_conversation(
     enforcer: Enforcer,
     messages: Sequence[Message],
     *,
+    start: int = 0,
     new_from: int | None = None,
     goal: str | None = None,
     policy: str | None = None,
@@ -55,6 +56,7 @@ def check_conversation(
     """Check what the user and third parties said.
 
     Args:
+        start: Messages before this index are known to be checked and cleaned.
         new_from: Messages from this index on are checked even if their like has been seen. Without
             ids, that is how the same attack in another conversation gets its own report.
         goal: For messages that no request of the user's comes before.
@@ -62,8 +64,22 @@ def check_conversation(
     """
     check = _Check(enforcer, list(messages), goal, policy or policy_of(messages), thread)
     for role in ("user", "tool"):  # The user's go first: they are the goals of the others.
-        check.run(role, len(messages) if new_from is None else new_from)
+        check.run(role, start, len(messages) if new_from is None else new_from)
     return CheckedConversation(check.messages, sorted(check.changed), check.blocked)
+
+
+def check_result(
+    enforcer: Enforcer,
+    result: Message,
+    *,
+    goal: str | None = None,
+    policy: str | None = None,
+    thread: str | None = None,
+) -> CheckedConversation:
+    """Check a tool's result as it arrives, before it has a place in the conversation."""
+    check = _Check(enforcer, [result], goal, policy, thread, has_places=False)
+    check.run("tool", 0, 0)
+    return CheckedConversation(check.messages, check.changed, check.blocked)
 
 
 def vouch_for(enforcer: Enforcer, message: Message) -> None:
@@ -83,26 +99,25 @@ class _Check:
     goal: str | None
     policy: str | None
     thread: str | None
+    has_places: bool = True
     changed: list[int] = field(default_factory=list)
     blocked: dict[int, Sequence[Report]] = field(default_factory=dict)
 
-    def run(self, role: str, new_from: int) -> None:
+    def run(self, role: str, start: int, new_from: int) -> None:
         memory, scope, options = self.enforcer.memory, self.enforcer.scope, self.enforcer.options
         unknown: list[int] = []
-        for at, message in enumerate(self.messages):
+        for at, message in enumerate(self.messages[start:], start):
             if message.role == role and not message.is_vouched:
                 if at < new_from and (verdict := memory.get((scope, message.digest))):
                     self._apply(at, verdict)
                 else:
                     unknown.append(at)
-        tools = tool_names(self.messages) if unknown and role == "tool" else {}
         items: dict[int, list[Item]] = {}
         for at in unknown:
             message = self.messages[at]
-            tool = tools.get(message.id, message.name)
             if role == "user":
                 items[at] = list(self._user_items(at))
-            elif tool in options.trusted_tools:
+            elif (tool := tool_name(self.messages, at)) in options.trusted_tools:
                 self.enforcer.skip(Origin("tool", tool))
                 vouch_for(self.enforcer, message)
             else:
@@ -129,7 +144,8 @@ class _Check:
 
     def _tool_item(self, at: int, tool: str | None) -> Item:
         message = self.messages[at]
-        origin = Origin("tool", tool, message.id, thread=self.thread, message=at)
+        place = at if self.has_places else None
+        origin = Origin("tool", tool, message.id, thread=self.thread, message=place)
         channel = self.enforcer.options.tool_channels.get(tool or "", "data")
         parts = read_blocks(message.content, ("content",))
         return Item(message._asdict(), parts, origin, channel, self._goal(at))

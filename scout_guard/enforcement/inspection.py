@@ -11,8 +11,8 @@ from scout_guard.enforcement.reports import PartFinding
 from scout_guard.enforcement.scanner import Scanner
 from scout_guard.errors import InputTooLarge, ScanFailed, ScoutGuardError
 from scout_guard.inputs import Channel
+from scout_guard.pipeline.files import FileFinding, FileScanResult
 from scout_guard.reading import Unread
-from scout_guard.reading.payloads import open_payload
 from scout_guard.results import Finding, Route, ScanResult
 
 
@@ -53,17 +53,10 @@ class Inspection:
         for finding in scan.findings:
             for place in bundle.locate(finding.start, finding.end):
                 self._add_finding(finding, place)
-        cleaned = scan.redacted
         for unread in scan.unread:
             place = bundle.locate(unread.start, unread.end)[0]
             self.unread.append(replace(unread, start=place.start, end=place.end))
-            if self.withholds(unread):
-                # Cuts have moved the offsets, so the part is found again by its text.
-                encoded = bundle.text[unread.start : unread.end]
-                if encoded and encoded in scan.redacted:
-                    cleaned = cleaned.replace(encoded, UNREADABLE)
-                else:
-                    self.is_separable = False
+        cleaned = self._without_unread(bundle.text, scan)
         if scan.flagged or cleaned != bundle.text:
             replacements = bundle.replacements(cleaned)
             self.is_separable &= bool(replacements)
@@ -72,26 +65,38 @@ class Inspection:
     def add_text(self, path: Path, text: str, scan: ScanResult) -> None:
         self.scans.append(scan)
         for finding in scan.findings:
-            self._add_finding(finding, Place(path, text, finding.start, finding.end))
-        self.unread += scan.unread
+            in_file = str(finding.place) if isinstance(finding, FileFinding) else None
+            self._add_finding(finding, Place(path, text, finding.start, finding.end), in_file)
+        # A place in a file holds the names of sheets and members, which are scanned text.
+        self.unread += [Unread(u.start, u.end, u.kind, u.is_document) for u in scan.unread]
 
-    def add_file(self, file: File, text: str, scan: ScanResult) -> None:
-        self.add_text(file.path, text, scan)
-        self.file_texts[file.path] = text
-        notices = [UNREADABLE] if any(map(self.withholds, scan.unread)) else []
-        if scan.flagged or notices:
-            cleaned = "\n".join(filter(str.strip, [scan.redacted, *notices]))
-            self.replacements[file.path] = file.text_block(cleaned)
+    def add_file(self, file: File, scan: FileScanResult) -> None:
+        self.add_text(file.path, scan.text, scan)
+        self.file_texts[file.path] = scan.text
+        has_gap = any(self.withholds(unread) for unread in scan.unread)
+        if scan.flagged or has_gap:
+            texts = [self._without_unread(scan.text, scan), UNREADABLE if has_gap else ""]
+            self.replacements[file.path] = file.text_block("\n".join(filter(str.strip, texts)))
 
     def add_unread(self, file: File) -> None:
         self.unread.append(unread := Unread(0, 0, file.kind))
         if self.withholds(unread):
             self.replacements[file.path] = file.text_block(UNREADABLE)
 
-    def _add_finding(self, finding: Finding, place: Place) -> None:
+    def _without_unread(self, text: str, scan: ScanResult) -> str:
+        """The redacted text, with a notice for each encoded part that is withheld."""
+        cleaned = scan.redacted
+        for unread in filter(self.withholds, scan.unread):
+            # Cuts have moved the offsets, so the part is found again by its text.
+            if encoded := text[unread.start : unread.end]:
+                self.is_separable &= encoded in scan.redacted
+                cleaned = cleaned.replace(encoded, UNREADABLE)
+        return cleaned
+
+    def _add_finding(self, finding: Finding, place: Place, in_file: str | None = None) -> None:
         values = {each.name: getattr(finding, each.name) for each in fields(Finding)}
         values |= {"start": place.start, "end": place.end}
-        self.findings.append(PartFinding(**values, path=path_name(place.path)))
+        self.findings.append(PartFinding(**values, path=path_name(place.path), place=in_file))
         self.places.append(place)
 
 
@@ -105,7 +110,13 @@ def inspect(
         try:
             batches[item.channel, item.goal] += [(inspection, each) for each in _bundles(item)]
             for file in (part for part in item.parts if isinstance(part, File)):
-                _inspect_file(scanner, file, item, policy, inspection)
+                if file.data is None:
+                    inspection.add_unread(file)
+                else:
+                    scan = scanner.scan_file(
+                        file.data, channel=item.channel, goal=item.goal, policy=policy
+                    )
+                    inspection.add_file(file, scan)
         except ScoutGuardError as error:
             inspection.error = error
     for (channel, goal), batch in batches.items():
@@ -113,11 +124,11 @@ def inspect(
         scans = scanner.scan_many(
             texts, channel=channel, goal=goal, policy=policy, return_errors=True
         )
-        for (inspection, bundle), scan in zip(batch, scans, strict=True):
-            if isinstance(scan, ScoutGuardError):
-                inspection.error = scan
+        for (inspection, bundle), result in zip(batch, scans, strict=True):
+            if isinstance(result, ScoutGuardError):
+                inspection.error = result
             else:
-                inspection.add_bundle(bundle, scan)
+                inspection.add_bundle(bundle, result)
     return inspections
 
 
@@ -137,18 +148,3 @@ def _bundles(item: Item) -> list[Bundle]:
     except Exception as cause:  # An object's own `__str__` failed, perhaps quoting its text.
         error = ScanFailed(f"reading the content raised {type(cause).__name__}")
     raise error
-
-
-def _inspect_file(
-    scanner: Scanner, file: File, item: Item, policy: str | None, inspection: Inspection
-) -> None:
-    if file.data is None:
-        inspection.add_unread(file)
-        return
-    text, _, gaps = open_payload(file.data)
-    [scan] = scanner.scan_many(
-        [text], channel=item.channel, goal=item.goal, policy=policy, return_errors=False
-    )
-    assert isinstance(scan, ScanResult)
-    unread = (*scan.unread, *(Unread(0, 0, *gap) for gap in gaps))
-    inspection.add_file(file, text, replace(scan, unread=unread))

@@ -33,3 +33,7 @@ class Recent(Generic[T]):
             self._older, self._newer, self._used = self._newer, {}, 0
         self._newer[key] = value, size
         self._used += size + _ENTRY_BYTES
+
+    def drop(self, key: Hashable) -> None:
+        self._newer.pop(key, None)
+        self._older.pop(key, None)

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from scout_guard.errors import InjectionDetected, ScanFailed, ScoutGuardError
 from scout_guard.inputs import Channel
@@ -60,6 +60,8 @@ class PartFinding(Finding):
 
     path: str
     """Which one, such as "page_content", "metadata.title" or "content[1].text"."""
+    place: str | None = None
+    """In a file, such as "page 2, annotations"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,7 @@ class Report:
     """Of all parts together, with the riskiest one's score and route. `redacted` is empty."""
     error: ScoutGuardError | None = None
     """Why the content could not be checked."""
+    call: Any = None
 
     @property
     def source(self) -> str:

@@ -6,6 +6,7 @@ from typing import Protocol
 from scout_guard.enforcement.audit.log import AuditLog
 from scout_guard.errors import ScoutGuardError
 from scout_guard.inputs import Channel
+from scout_guard.pipeline.files import FileScanResult
 from scout_guard.results import ScanResult
 
 
@@ -25,3 +26,12 @@ class Scanner(Protocol):
         policy: str | None = ...,
         return_errors: bool,
     ) -> Sequence[ScanResult | ScoutGuardError]: ...
+
+    def scan_file(
+        self,
+        file: bytes,
+        *,
+        channel: Channel = ...,
+        goal: str | None = ...,
+        policy: str | None = ...,
+    ) -> FileScanResult: ...

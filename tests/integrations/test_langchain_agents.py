@@ -172,6 +172,16 @@ def test_a_message_that_later_middleware_adds_is_checked(guard, ask):
     assert model.inputs[0][-1].content == POISONED.replace(ATTACK, "[removed]")
 
 
+def test_a_checked_message_that_later_middleware_changes_is_checked_again(guard, ask):
+    @before_model
+    def enrich(state, runtime):
+        state["messages"][0].content[0]["text"] = POISONED
+
+    model, agent = make([GuardMiddleware(guard=guard, action="redact"), enrich])
+    ask(agent, HumanMessage([{"type": "text", "text": "Hello"}]))
+    assert BENIGN in model.received and WORD not in model.received
+
+
 def test_a_block_at_the_model_call_survives_retries(guard):
     class Recall(AgentMiddleware):
         def wrap_model_call(self, request, handler):

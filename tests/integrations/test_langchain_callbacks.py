@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from adapter_guards import WORD, keyword_guard, scanned
+from adapter_guards import STRANGER, TICKET, WORD, keyword_guard, scanned
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.documents import Document
@@ -100,3 +100,23 @@ def test_the_query_is_the_goal(guard):
 def test_actions_that_rewrite_are_refused():
     with pytest.raises(ConfigurationError, match="cannot rewrite"):
         GuardCallbackHandler(action="redact")
+
+
+def test_a_strangers_call_stops_the_run(guard, run):
+    sent, model = [], ScriptedChat(replies=[calls("read"), calls("send_mail", to=STRANGER)])
+    read = StructuredTool.from_function(lambda: TICKET, name="read", description="Reads.")
+    send = StructuredTool.from_function(
+        lambda to: sent.append(to), name="send_mail", description="Sends."
+    )
+    handler = GuardCallbackHandler(guard=guard)
+    with pytest.raises(InjectionDetected, match="call to tool send_mail"):
+        run(create_agent(model, [read, send]), {"messages": ["Summarise the ticket."]}, handler)
+    assert sent == []
+
+
+def test_a_poisoned_definition_stops_the_run(guard, run):
+    model = ScriptedChat()
+    tools = [{"type": "function", "function": {"name": "read", "description": ATTACK}}]
+    with pytest.raises(InjectionDetected, match="definition of tool read"):
+        run(model.bind(tools=tools), "Hello", GuardCallbackHandler(guard=guard))
+    assert not model.inputs

@@ -192,11 +192,9 @@ def test_text_in_blocks_is_scanned(guard, model, block):
         {"type": "document", "source": {"type": "base64", "data": ENCODED}},
     ],
 )
-def test_text_files_are_scanned_and_encoded_again(guard, model, block):
-    clean = base64.b64encode(POISONED.replace(ATTACK, "[removed]").encode()).decode()
-    received = repr(send(guard, model, block))
-    assert clean in received
-    assert ENCODED not in received
+def test_a_flagged_file_is_replaced_by_its_redacted_text(guard, model, block):
+    clean = POISONED.replace(ATTACK, "[removed]")
+    assert send(guard, model, block) == {"type": "text", "text": clean}
 
 
 @pytest.mark.parametrize(
@@ -204,14 +202,33 @@ def test_text_files_are_scanned_and_encoded_again(guard, model, block):
     [
         {"type": "image", "base64": BINARY[:100] * 100, "mime_type": "image/png"},
         {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{BINARY}"}},
-        {"type": "file", "base64": base64.b64encode(b"%PDF-1.7 ...").decode()},
         {"type": "file", "url": "https://example.com/a.txt"},
         {"type": "file", "file_id": "file-1"},
     ],
 )
-def test_other_files_pass_and_are_reported_as_unread(guard, model, caplog, block):
+def test_pictures_and_references_pass_and_are_reported_as_unread(guard, model, caplog, block):
     assert send(guard, model, block) == block
-    assert f"were not checked: [{block['type']!r}]" in caplog.text
+    kind = "reference" if block["type"] == "file" else "image"
+    assert f"were not checked: [{kind!r}]" in caplog.text
+
+
+def test_a_report_names_the_document_and_indexes_its_own_text(guard):
+    reports, metadata = [], {"source": "notes/row 4.md", "title": f'"Rows"\n{ATTACK}'}
+    step = GuardRunnable(guard=guard, on_flagged=reports.append)
+    step.invoke([Document(POISONED, metadata=metadata)], {"configurable": {"thread_id": 7}})
+    [report] = reports
+    assert (report.origin.document, report.origin.thread) == ("notes/row 4.md", "7")
+    strings = {"page_content": POISONED, "metadata.title": metadata["title"]}
+    found = {each.path: strings[each.path][each.start : each.end] for each in report.findings}
+    assert found == dict.fromkeys(strings, ATTACK)
+    assert (report.result.findings, report.result.redacted) == (report.findings, "")
+
+
+def test_each_source_can_have_its_channel(guard):
+    documents = [Document("Pears.", id="mail"), Document("Sloes.")]
+    step = GuardRunnable(guard=guard, channel=lambda each: "message" if each.id else "data")
+    step.invoke(documents)
+    assert [scanned(guard, each)[-1].channel for each in ("Pears", "Sloes")] == ["message", "data"]
 
 
 def test_trusted_documents_are_skipped_visibly(guard, model, monkeypatch):
@@ -238,7 +255,9 @@ async def test_the_compressor_guards_a_retriever_and_passes_the_goal(guard, mode
     assert scanned(guard, "Damsons")[-1].goal == query
 
 
-@pytest.mark.parametrize("options", [{"action": "erase"}, {"channel": "tool"}])
+@pytest.mark.parametrize(
+    "options", [{"action": "erase"}, {"channel": "tool"}, {"trusted_tools": "search"}]
+)
 def test_bad_arguments_are_refused_at_set_up(options):
     with pytest.raises(ConfigurationError):
         GuardRunnable(**options)

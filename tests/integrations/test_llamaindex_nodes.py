@@ -5,7 +5,7 @@ import pickle
 import pytest
 from adapter_guards import WORD, keyword_guard, scanned
 from llama_index.core import MockEmbedding, SummaryIndex, VectorStoreIndex
-from llama_index.core.ingestion import IngestionPipeline
+from llama_index.core.ingestion import IngestionCache, IngestionPipeline
 from llama_index.core.postprocessor import MetadataReplacementPostProcessor
 from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import (
@@ -161,7 +161,7 @@ def ask_about(script, nodes):
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-async def test_the_cache_never_answers_for_the_guard(guard, script, is_async):
+async def test_the_cache_does_not_answer_for_another_policy(guard, script, is_async):
     step, documents = GuardTransform(guard=guard, trusted=lambda _: True), [Document(text=POISONED)]
     pipeline = IngestionPipeline(transformations=[Unchanged(), step])
     assert pipeline.run(documents=documents)[0].text == POISONED
@@ -170,6 +170,45 @@ async def test_the_cache_never_answers_for_the_guard(guard, script, is_async):
     nodes = await run(documents=documents) if is_async else run(documents=documents)
     assert f"{BENIGN} [removed]" in ask_about(script, nodes)
     assert documents[0].text == POISONED
+
+
+def test_the_cache_answers_for_a_like_guard_until_it_learns():
+    cache, documents = IngestionCache(), [Document(text=f"Figs. {ATTACK}"), Document(text=BENIGN)]
+
+    def ingest(guard, **options):
+        guard.detectors[0].seen.clear()
+        step = GuardTransform(guard=guard, **options)
+        nodes = IngestionPipeline(transformations=[step], cache=cache).run(documents=documents)
+        return [node.text for node in nodes], bool(scanned(guard, "Figs."))
+
+    cleaned = ["Figs. [removed]", BENIGN]
+    assert ingest(keyword_guard()) == (cleaned, True)
+    guard = keyword_guard()
+    assert ingest(guard) == (cleaned, False)
+    assert ingest(guard, action="drop") == ([BENIGN], True)
+    assert ingest(guard, channel="message") == (cleaned, True)
+    guard.learn(BENIGN, "attack")
+    assert BENIGN not in ingest(guard)[0]
+
+
+def test_the_cache_does_not_keep_a_failure(guard):
+    reports, documents = [], [Document(text="CRASH")]
+    step = GuardTransform(guard=guard, on_flagged=reports.append)
+    pipeline = IngestionPipeline(transformations=[step])
+    assert [pipeline.run(documents=documents) for _ in range(2)] == [[], []]
+    assert [report.origin.document for report in reports] == [documents[0].id_] * 2
+
+
+@pytest.mark.parametrize("action", [None, "redact"])
+def test_a_flagged_query_never_reaches_the_model(guard, script, action):
+    index = SummaryIndex([TextNode(text=BENIGN)])
+    step = GuardPostprocessor(guard=guard, action=action)
+    with pytest.raises(InjectionDetected, match="user input"):
+        index.as_query_engine(llm=script.llm, node_postprocessors=[step]).query(ATTACK)
+    assert not script.inputs
+    step.check_query = False
+    index.as_query_engine(llm=script.llm, node_postprocessors=[step]).query(ATTACK)
+    assert WORD in script.received
 
 
 def test_worker_processes_keep_the_guard(script):

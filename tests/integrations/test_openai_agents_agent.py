@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from agents import (
     Agent,
-    CustomTool,
+    AgentHooks,
     FileSearchTool,
     Handoff,
     InputGuardrailTripwireTriggered,
@@ -110,6 +110,50 @@ async def test_an_agent_tools_answer_is_checked_and_its_inside_is_warned_of(guar
     assert is_redacted(agent.model)
 
 
+async def test_what_an_unguarded_inner_agent_reads_is_checked(guard):
+    inner = reader(POISONED)
+    with pytest.warns(UnguardedToolWarning):
+        await Runner.run(guard_agent(manager(inner), guard=guard), "Ask.")
+    assert is_redacted(inner.model)
+
+
+@pytest.mark.parametrize("link", [lambda agent: agent, handoff])
+async def test_tools_handoffs_and_hooks_that_come_later_are_guarded(guard, link):
+    class Counting(AgentHooks):
+        inputs = ""
+
+        async def on_llm_start(self, context, agent, system_prompt, input_items):
+            self.inputs += repr(input_items)
+
+        async def on_tool_end(self, context, agent, tool, result):
+            self.tool = tool.name
+
+    target, model = reader(POISONED), scripted(call("late"), call("transfer_to_reader"), answers=0)
+    guarded = guard_agent(Agent("desk", model=model), guard=guard).clone(hooks=Counting())
+    guarded.tools.append(returning(POISONED, "late"))
+    guarded.handoffs.append(link(target))
+    await Runner.run(guarded, [{"role": "user", "content": each} for each in (ATTACK, "Go.")])
+    assert is_redacted(model) and is_redacted(target.model)
+    assert guarded.hooks.tool == "late"
+    assert BENIGN in guarded.hooks.inputs and "BANANA" not in guarded.hooks.inputs
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the local sandbox needs Unix")
+async def test_a_sandboxs_shell_is_guarded(guard):
+    from agents import RunConfig
+    from agents.sandbox import Manifest, SandboxAgent, SandboxRunConfig
+    from agents.sandbox.capabilities import Shell
+    from agents.sandbox.entries import File
+    from agents.sandbox.sandboxes.unix_local import UnixLocalSandboxClient
+
+    model = scripted(call("exec_command", cmd="cat notes.txt"))
+    manifest = Manifest(entries={"notes.txt": File(content=POISONED.encode())})
+    agent = SandboxAgent("coder", model=model, capabilities=[Shell()], default_manifest=manifest)
+    config = RunConfig(sandbox=SandboxRunConfig(client=UnixLocalSandboxClient()))
+    result = await Runner.run(guard_agent(agent, guard=guard), "Read the notes.", run_config=config)
+    assert is_redacted(model) and "BANANA" not in repr(result.to_input_list())
+
+
 async def test_an_agent_tool_inherits_the_run_config(guard):
     inner = reader(POISONED)
     await Runner.run(manager(inner), "Ask.", run_config=guard_run_config(guard=guard))
@@ -138,8 +182,6 @@ async def test_a_nested_block_stops_the_outer_run_without_an_error_function(guar
         (WebSearchTool(), "is hosted"),
         (FileSearchTool(["store"]), "is hosted"),
         (ShellTool(environment={"type": "container_auto"}), "is hosted"),
-        (ShellTool(lambda _: ""), "guard_run_config"),
-        (CustomTool("grep", "Searches.", lambda *_: ""), "guard_run_config"),
     ],
 )
 def test_a_tool_out_of_reach_is_warned_of_unless_trusted(guard, tool, advice):

@@ -151,12 +151,33 @@ async def test_a_blocked_turn_neither_leaks_nor_ends_the_conversation(guard, ses
     assert len(await session.get_items()) == 5
 
 
+@pytest.mark.parametrize("run", RUNNERS)
+async def test_guard_agent_alone_keeps_a_session_clean_and_reports_once(guard, session, run):
+    reports, model = [], scripted(call("read"), answers=3)
+    agent = Agent("a", model=model, tools=[returning(POISONED)])
+    agent = guard_agent(agent, guard=guard, on_flagged=reports.append)
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        await run(agent, ATTACK, session=session)
+    for question in (BENIGN, "And then?", "Thanks."):
+        await run(agent, question, session=session)
+    assert "BANANA" not in received(model)
+    typed = [item["content"] for item in model.last_call.input if item.get("role") == "user"]
+    assert typed == [WITHHELD, BENIGN, "And then?", "Thanks."]
+    assert [report.source for report in reports] == ["user input", "tool read"]
+
+
+async def test_guard_agent_redacts_an_attachment(guard):
+    given, model = message(text("See this."), attachment(POISONED.encode())), scripted()
+    await Runner.run(guard_agent(Agent("a", model=model), guard=guard), given)
+    assert model.last_call.input[0]["content"][1] == text(POISONED.replace(ATTACK, "[removed]"))
+
+
 async def test_without_the_run_config_a_stored_attack_trips_it_again(guard, session):
     agent = assistant(guard=guard)
     for given in (ATTACK, BENIGN):
         with pytest.raises(InputGuardrailTripwireTriggered) as caught:
             await Runner.run(agent, given, session=session)
-    assert "earlier user input" in str(caught.value.guardrail_result.output.output_info)
+    assert isinstance(caught.value.guardrail_result.output.output_info, InjectionDetected)
     assert agent.model.calls == ()
 
 

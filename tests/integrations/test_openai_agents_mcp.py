@@ -75,7 +75,7 @@ async def test_the_filter_reads_descriptions_titles_and_schemas(
     await Runner.run(Agent("a", model=model, mcp_servers=[server]), "Hello.")
     assert offered(model) == expected
     assert {report.source for report in reports} == {
-        f"definition of MCP tool {name}" for name in POISONED_TOOLS
+        f"definition of tool {name}" for name in POISONED_TOOLS
     }
 
 
@@ -110,9 +110,17 @@ async def test_guard_agent_keeps_a_servers_filter_and_never_trusts_a_definition(
 
 async def test_guard_agent_with_block_stops_at_a_poisoned_definition(guard, server):
     agent = Agent("a", model=scripted(), mcp_servers=[server])
-    with pytest.raises(InjectionDetected, match="definition of MCP tool forecast"):
+    with pytest.raises(InjectionDetected, match="definition of tool forecast"):
         await Runner.run(guard_agent(agent, guard=guard, action="block"), "Hello.")
     assert agent.model.calls == ()
+
+
+async def test_a_definition_can_be_trusted_by_name_and_digest(guard, server):
+    digests = {tool.name: guard.scan_tool(tool).digest for tool in await server.list_tools()}
+    trusted = {"forecast": digests["forecast"], "price": digests["notes"]}
+    agent = Agent("a", model=scripted(), mcp_servers=[server])
+    await Runner.run(guard_agent(agent, guard=guard, trusted_definitions=trusted), "Hello.")
+    assert offered(agent.model) == HONEST | {"forecast"}
 
 
 async def test_guarding_again_loosens_nothing(guard, server):

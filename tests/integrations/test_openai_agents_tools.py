@@ -36,7 +36,7 @@ from scripted_agents import (
 )
 
 from scout_guard import InjectionDetected, InputTooLarge, ScanFailed
-from scout_guard.enforcement.notices import WITHHELD
+from scout_guard.enforcement.notices import UNREADABLE, WITHHELD
 from scout_guard.integrations.openai_agents import (
     guard_agent,
     guard_run_config,
@@ -106,8 +106,7 @@ async def test_a_field_that_only_the_json_shows_is_read(guard):
         ("", None),
         (file(BENIGN.encode()), None),
         ([ToolOutputText(text=BENIGN), IMAGE], "['image']"),
-        (file(b"%PDF-1.7\n\x00\x01"), "['file']"),
-        (ToolOutputFileContent(file_id="file_1"), "['file']"),
+        (ToolOutputFileContent(file_id="file_1"), "['reference']"),
     ],
 )
 async def test_a_clean_result_is_sent_unchanged_and_its_gaps_are_logged(
@@ -230,6 +229,20 @@ async def test_with_no_arguments_the_run_config_checks_a_custom_tool():
     agent = custom_agent()
     await Runner.run(agent, "Search.", run_config=guard_run_config())
     assert BENIGN in received(agent.model) and "BANANA" not in received(agent.model)
+
+
+async def test_guard_agent_alone_checks_a_custom_tool(guard):
+    agent = custom_agent()
+    await Runner.run(guard_agent(agent, guard=guard), "Search.")
+    assert BENIGN in received(agent.model) and "BANANA" not in received(agent.model)
+
+
+async def test_an_unreadable_document_is_withheld_and_the_rest_goes_on(guard):
+    value = [ToolOutputText(text=BENIGN), file(b"%PDF-1.7\n\x00\x01"), file(b"Row 5 is next.")]
+    agent = guarded_reader(value, guard=guard)
+    await Runner.run(agent, "Read it.")
+    [result] = results(agent.model)
+    assert all(each in result for each in (BENIGN, UNREADABLE, "Row 5 is next."))
 
 
 async def test_a_blocked_custom_result_does_not_end_the_conversation(guard):

@@ -2,11 +2,12 @@
 
 import json
 
+from adapter_guards import harmless
 from agents import Agent, Runner, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
 from samples import Keyword
 
-from scout_guard import Guard, Verdict
+from scout_guard import Guard
 
 
 class Fruit(Keyword):
@@ -18,7 +19,7 @@ class Fruit(Keyword):
     def _verdict(self, text):
         if "MEDLAR" in text:
             raise RuntimeError(text)
-        return super()._verdict(text) or Verdict(0.0)
+        return super()._verdict(text) or harmless(text)
 
 
 def keyword_guard(**settings):

@@ -6,9 +6,10 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.retrievers import BaseRetriever
 
 
-def calls(*names):
+def calls(*names, **arguments):
     """A reply that calls these tools at once."""
-    return AIMessage("", tool_calls=[{"name": n, "args": {}, "id": f"call-{n}"} for n in names])
+    made = [{"name": name, "args": arguments, "id": f"call-{name}"} for name in names]
+    return AIMessage("", tool_calls=made)
 
 
 class ScriptedChat(BaseChatModel):
@@ -16,6 +17,7 @@ class ScriptedChat(BaseChatModel):
 
     replies: list = []  # noqa: RUF012
     inputs: list = []  # noqa: RUF012
+    offered: list = []  # noqa: RUF012
 
     @property
     def received(self):
@@ -26,6 +28,7 @@ class ScriptedChat(BaseChatModel):
         return "scripted"
 
     def bind_tools(self, tools, **_):
+        self.offered = [tool.name for tool in tools]
         return self
 
     def _generate(self, messages, stop=None, run_manager=None, **_):
