@@ -83,9 +83,9 @@ def document_item(document: Document, channel: Channel, goal: str | None) -> Ite
     parts: list[Part] = [Text(("page_content",), document.page_content)]
     if document.metadata:
         parts.append(Field(("metadata",), document.metadata))
+    name = document.metadata.get("source") or document.id
     if document.id and not _UUID.fullmatch(document.id):
-        parts.append(Field(("id",), document.id))
-    name = document.id or document.metadata.get("source")
+        parts.append(Field(("id",), name := document.id))
     origin = Origin("document", document=str(name) if name else None, thread=current_thread())
     return Item(document, parts, origin, channel, goal)
 

@@ -63,7 +63,7 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         self._enforcer = make_enforcer(guard, **options)
         self._tool_guard = ToolGuard(self._enforcer, _marked)
         self._provenance = self._tool_guard.provenance
-        self._transcripts = self._tool_guard.transcripts
+        self._readings = self._tool_guard.readings
         self._blocked_reply = blocked_reply
 
     @hook_config(can_jump_to=["end"])
@@ -119,8 +119,8 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         return await self._tool_guard.awrap(request, handler)
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> _Update:
-        records = self._transcripts.read(state["messages"], state).records
-        self._transcripts.forget(state["messages"])
+        records = self._readings.read(state["messages"], state).records
+        self._readings.forget(state["messages"])
         if not (blocked := _blocked(state["messages"])):
             return _saved(records, state) or None
         if self._blocked_reply is not None:
@@ -134,17 +134,15 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         self, given: Sequence[BaseMessage], state: Mapping[str, Any], *, is_input: bool = False
     ) -> tuple[list[Any], Records]:
         """The messages that may go on, with those that block this turn marked."""
-        transcript = self._transcripts.read(given, state, is_input=is_input)
-        start, thread = len(transcript.checked), convert.current_thread()
-        checked = check_conversation(
-            self._enforcer, transcript.messages, start=start, thread=thread
-        )
+        reading = self._readings.read(given, state, is_input=is_input)
+        start, thread = len(reading.checked), convert.current_thread()
+        checked = check_conversation(self._enforcer, reading.messages, start=start, thread=thread)
         written = convert.write_messages(given, checked)
         for at in checked.blocked:
             if at >= turn_start(checked.messages) and (refusal := checked.refusal_since(at)):
                 written[at] = _marked(written[at], refusal)
-        self._transcripts.keep(written, transcript._replace(messages=checked.messages))
-        return written, transcript.records
+        self._readings.keep(written, reading._replace(messages=checked.messages))
+        return written, reading.records
 
     def _check_state(self, state: _State, *, is_input: bool) -> _Update:
         before = state["messages"]

@@ -21,7 +21,7 @@ from scout_guard.enforcement.recent import Recent
 from scout_guard.enforcement.tool_calls import check_call, notice, question
 from scout_guard.integrations.langchain import convert
 from scout_guard.integrations.langchain.provenance import Provenance, edit_notice, is_own_tool
-from scout_guard.integrations.langchain.transcripts import Transcripts
+from scout_guard.integrations.langchain.readings import Readings
 from scout_guard.integrations.langchain.watcher import Watcher, watching
 from scout_guard.runtime.threads import off_loop
 
@@ -36,7 +36,7 @@ class ToolGuard:
     ) -> None:
         self.enforcer, self.on_block, self.messages_key = enforcer, on_block, messages_key
         self.provenance = Provenance(enforcer)
-        self.transcripts = Transcripts(self.provenance)
+        self.readings = Readings(self.provenance)
         self._definitions: Recent[ToolDefinition] = Recent()
 
     def shown(self, tools: Sequence[ToolT]) -> tuple[list[ToolT], ScoutGuardError | None]:
@@ -86,7 +86,7 @@ class _GuardedCall:
             state = {guard.messages_key: state}
         self._state: Mapping[str, Any] = state if isinstance(state, Mapping) else vars(state)
         self._history = _as_messages(self._state.get(guard.messages_key))
-        self._messages = guard.transcripts.read(self._history, self._state).messages
+        self._messages = guard.readings.read(self._history, self._state).messages
         self._is_trusted = self._call.name in self._enforcer.options.trusted_tools
         self._watcher = Watcher(self._enforcer, self._messages, self._thread, self._is_trusted)
         self.result: Any = None

@@ -40,7 +40,10 @@ def node_item(node: BaseNode, channel: Channel, goal: str | None) -> Item:
     media = [kind for kind in _MEDIA if vars(node).get(f"{kind}_resource")]
     media += ["image"] if isinstance(node, ImageNode) else []
     parts += [File(("media",), kind) for kind in media]
-    origin = Origin("node", document=node.ref_doc_id or node.node_id)
+    names = (node.metadata.get(key) for key in ("file_path", "file_name", "source", "url"))
+    origin = Origin(
+        "node", document=str(next(filter(None, names), node.ref_doc_id or node.node_id))
+    )
     return Item(content | {"text": text, "media": None}, parts, origin, channel, goal)
 
 

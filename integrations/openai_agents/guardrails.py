@@ -29,7 +29,7 @@ from scout_guard.enforcement.chat import read_message, read_messages
 from scout_guard.enforcement.conversation import Message, text_of, unanswered_start
 from scout_guard.enforcement.definitions import ToolDefinition, check_definitions
 from scout_guard.enforcement.enforcer import Enforcer
-from scout_guard.enforcement.history import check_conversation, check_result, file_text, vouch_for
+from scout_guard.enforcement.history import check_conversation, check_result, vouch_for
 from scout_guard.enforcement.options import Keywords
 from scout_guard.integrations.defaults import make_enforcer
 from scout_guard.runtime.threads import off_loop
@@ -150,7 +150,7 @@ def _objection(
         return None
     # A guardrail can answer only with text, so the files that passed go on as their text.
     [cleaned] = checked.messages
-    text = "\n".join(filter(None, (text_of(cleaned.content), file_text(enforcer, cleaned))))
+    text = "\n".join(filter(None, (text_of(cleaned.content), *checked.file_texts)))
     vouch_for(enforcer, cleaned._replace(content=text))
     return ToolGuardrailFunctionOutput.reject_content(text)
 

@@ -38,6 +38,8 @@ def read_messages(given: Sequence[object]) -> list[Message]:
 
 
 def read_message(given: object) -> Message:
+    if isinstance(given, Message):  # From an adapter.
+        return given
     fields = _fields(given)
     role, kind = _string(fields, "role"), _string(fields, "type")
     if role is None and kind is not None and kind != "message":

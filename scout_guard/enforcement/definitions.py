@@ -95,11 +95,11 @@ def check_definitions(
     scanned and reported once, and again when it changes.
     """
     enforcer = enforcer.using(**{**enforcer.options.substitutes, "redact": "drop"})
-    scope, trusted = enforcer.scope, enforcer.options.trusted_definitions
+    scope = enforcer.scope
     reports: dict[int, Report] = {}
     unknown: dict[int, tuple[object, Item]] = {}
     for at, definition in enumerate(definitions):
-        is_trusted = trusted.get(definition.name) == definition.digest
+        is_trusted = enforcer.options.trusts(definition.name, definition.digest)
         key = (scope, definition.digest, repr(definition.extras), is_trusted)
         if report := enforcer.memory.get(key):
             reports[at] = report

@@ -33,6 +33,8 @@ class CheckedConversation:
     changed: Sequence[int]
     """The indexes of those that are not as they came."""
     blocked: Mapping[int, Sequence[Report]]
+    file_texts: Sequence[str] = field(default=(), repr=False)
+    """From `check_result`: what was extracted from the files that passed as they are."""
 
     @property
     def refusal(self) -> ScoutGuardError | None:
@@ -79,17 +81,12 @@ def check_result(
     """Check a tool's result as it arrives, before it has a place in the conversation."""
     check = _Check(enforcer, [result], goal, policy, thread, has_places=False)
     check.run("tool", 0, 0)
-    return CheckedConversation(check.messages, check.changed, check.blocked)
+    return CheckedConversation(check.messages, check.changed, check.blocked, check.file_texts)
 
 
 def vouch_for(enforcer: Enforcer, message: Message) -> None:
     """Let a message pass whenever it comes back as history."""
     enforcer.memory.put((enforcer.scope, message.digest), _PASSED)
-
-
-def file_text(enforcer: Enforcer, message: Message) -> str:
-    """The text that was extracted from the files of a message that has been checked."""
-    return enforcer.memory.get(message.digest) or ""
 
 
 @dataclass
@@ -102,6 +99,7 @@ class _Check:
     has_places: bool = True
     changed: list[int] = field(default_factory=list)
     blocked: dict[int, Sequence[Report]] = field(default_factory=dict)
+    file_texts: list[str] = field(default_factory=list)
 
     def run(self, role: str, start: int, new_from: int) -> None:
         memory, scope, options = self.enforcer.memory, self.enforcer.scope, self.enforcer.options
@@ -156,19 +154,17 @@ class _Check:
     def _settle(self, at: int, items: Sequence[Item], outcomes: Sequence[Outcome]) -> None:
         message, memory, scope = self.messages[at], self.enforcer.memory, self.enforcer.scope
         replacements: dict[Path, object] = {}
-        texts: dict[Path, str] = {}
         for item, outcome in zip(items, outcomes, strict=True):
             is_withheld = outcome.status == "withheld"
             replacements |= _withheld(message, item) if is_withheld else outcome.replacements
-            texts |= outcome.file_texts
+            texts = outcome.file_texts.items()
+            self.file_texts += [text for path, text in texts if path not in replacements]
         verdict, kept = _PASSED, message
         if replacements:
             kept = Message(**with_replacements(message._asdict(), replacements))
             verdict = _Verdict(kept, tuple(o.report for o in outcomes if o.report.refusal))
             vouch_for(self.enforcer, kept)
         memory.put((scope, message.digest), verdict, len(repr(kept.content)) if replacements else 0)
-        if text := "\n".join(text for path, text in texts.items() if path not in replacements):
-            memory.put(kept.digest, text, len(text))
         self._apply(at, verdict)
 
     def _apply(self, at: int, verdict: _Verdict) -> None:

@@ -70,6 +70,9 @@ class Options:
         action = self.action or ("block" if channel == "user" else "redact")
         return self.substitutes.get(action, action)
 
+    def trusts(self, name: str, digest: str) -> bool:
+        return self.trusted_definitions.get(name) == digest
+
     def withholds(self, unread: Unread) -> bool:
         if self.on_unread == "withhold_documents":
             return unread.is_document

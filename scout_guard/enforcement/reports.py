@@ -4,8 +4,9 @@ import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
+from scout_guard.calls.result import CallResult
 from scout_guard.errors import InjectionDetected, ScanFailed, ScoutGuardError
 from scout_guard.inputs import Channel
 from scout_guard.reading import Unread
@@ -77,7 +78,8 @@ class Report:
     """Of all parts together, with the riskiest one's score and route. `redacted` is empty."""
     error: ScoutGuardError | None = None
     """Why the content could not be checked."""
-    call: Any = None
+    call: CallResult | None = None
+    """For a tool call, what `Guard.check_call` found."""
 
     @property
     def source(self) -> str:
@@ -118,10 +120,13 @@ def _log(report: Report) -> None:
     source, status, result = report.source, report.status, report.result
     if report.error:
         log.error("%r could not be checked (%s): %s", source, report.error, status)
+    call = report.call
+    if cause := result.route.judge_error if result else call and call.judge_error:
+        log.error("the judge failed on %r (%s): %s", source, cause, status)
+    if call and not call.allowed:
+        log.warning("%r was not asked for by the user (%s): %s", source, call.reason, status)
     if not result:
         return
-    if cause := result.route.judge_error:
-        log.error("the judge failed on %r (%s): %s", source, cause, status)
     if reasons := sorted({each.reason for each in result.findings} - {"unjudged"}):
         why = f"{', '.join(reasons)}; score {result.score:.2f}"
         hint = f"; its digest is {report.origin.digest}" if report.origin.digest else ""

@@ -1,8 +1,9 @@
 """What enforcement needs of a guard. `Guard` imports this package, so it cannot be named here."""
 
-from collections.abc import Iterable, Sequence
-from typing import Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
+from scout_guard.calls.result import CallResult
 from scout_guard.enforcement.audit.log import AuditLog
 from scout_guard.errors import ScoutGuardError
 from scout_guard.inputs import Channel
@@ -35,3 +36,12 @@ class Scanner(Protocol):
         goal: str | None = ...,
         policy: str | None = ...,
     ) -> FileScanResult: ...
+
+    def check_call(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        messages: Sequence[object],
+        *,
+        tools: Iterable[object] | None = ...,
+    ) -> CallResult: ...

@@ -1,15 +1,15 @@
 """Applies `on_call` to what `Guard.check_call` finds."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from scout_guard.enforcement.conversation import Call, Message, text_of, tool_name
+from scout_guard.enforcement.conversation import Call, Message, tool_name
 from scout_guard.enforcement.definitions import ToolDefinition
 from scout_guard.enforcement.enforcer import Enforcer
-from scout_guard.enforcement.history import file_text
 from scout_guard.enforcement.notices import NOT_RUN, REFUSED
+from scout_guard.enforcement.options import Options
 from scout_guard.enforcement.reports import Origin, Report, Status
 from scout_guard.errors import ScoutGuardError
 
@@ -35,24 +35,23 @@ def check_call(
     options = enforcer.options
     # An approval step runs its hook again when it resumes, and must find the same question.
     key = (thread, call.id, call.name, repr(call.arguments))
-    if can_ask and (asked := enforcer.memory.get(key)):
+    asked: Report | None = enforcer.memory.get(key)
+    if asked and can_ask:
         return asked
     origin = Origin("call", call.name, call.id, thread=thread)
     action, status = options.action_on("data"), _STATUSES[options.call_action]
     if status == "asked" and not can_ask:
         status = "refused"
-    chat = list(_as_chat(enforcer, messages))
-    tools = [_as_mcp(enforcer, definition) for definition in definitions]
+    chat, tools = _with_trust(options, messages, definitions)
     try:
-        result = enforcer.scanner.check_call(
-            call.name, _arguments(call), [message for _, message in chat], tools=tools
-        )
+        result = enforcer.scanner.check_call(call.name, _arguments(call), chat, tools=tools)
     except ScoutGuardError as error:
         report = Report(origin, "data", action, status, error=type(error)(*error.args))
     else:
-        if result.allowed:
-            return Report(origin, "data", action, "passed", call=result)
+        status = "passed" if result.allowed else status
         report = Report(origin, "data", action, status, call=result)
+        if result.allowed and not result.uncertain:
+            return report
     enforcer.report(report)
     if status == "asked" and thread and call.id:
         enforcer.memory.put(key, report)
@@ -71,35 +70,21 @@ def question(report: Report) -> str:
     return f"This {report.source} could not be checked."
 
 
-def _as_chat(enforcer: Enforcer, messages: Sequence[Message]) -> Iterator[tuple[int, Any]]:
-    """Chat messages of plain text, each with the index of the message that it stands for."""
-    trusted = enforcer.options.trusted_tools
-    for at, message in enumerate(messages):
-        role, content = message.role, message.content
-        if role == "assistant":
-            calls = [_as_chat_call(call) for call in message.calls]
-            yield at, {"role": role, "content": text_of(content), "tool_calls": calls}
-            continue
-        files = "" if isinstance(content, str) else file_text(enforcer, message)
-        text = "\n".join(filter(None, (text_of(content), files)))
-        if role == "tool" and not (trusted and tool_name(messages, at) in trusted):
-            yield at, {"role": role, "content": text, "tool_call_id": message.id}
-        elif role == "user" and not isinstance(content, str):
-            yield at, {"role": role, "content": message.typed_text}
-        else:
-            yield at, {"role": "user" if role == "user" else "system", "content": text}
-
-
-def _as_chat_call(call: Call) -> dict[str, Any]:
-    function = {"name": call.name, "arguments": call.arguments}
-    return {"id": call.id, "type": "function", "function": function}
-
-
-def _as_mcp(enforcer: Enforcer, tool: ToolDefinition) -> dict[str, Any]:
-    named = {"name": tool.name, "annotations": tool.annotations}
-    if enforcer.options.trusted_definitions.get(tool.name) == tool.digest:
-        return named  # What it asks for counts as the operator's wish.
-    return named | {"description": tool.description, "inputSchema": tool.parameters}
+def _with_trust(
+    options: Options, messages: Sequence[Message], definitions: Sequence[ToolDefinition]
+) -> tuple[list[Message], list[ToolDefinition]]:
+    """What a trusted tool or definition asks for counts as the operator's wish."""
+    chat = list(messages)
+    for at, message in enumerate(messages if options.trusted_tools else ()):
+        if message.role == "tool" and tool_name(messages, at) in options.trusted_tools:
+            chat[at] = message._replace(role="system")
+    tools = [
+        ToolDefinition(each.name, annotations=each.annotations)
+        if options.trusts(each.name, each.digest)
+        else each
+        for each in definitions
+    ]
+    return chat, tools
 
 
 def _arguments(call: Call) -> dict[str, Any]:

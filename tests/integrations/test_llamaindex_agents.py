@@ -86,7 +86,8 @@ async def test_a_picture_passes_and_an_unreadable_document_does_not(guard):
     reports, blocks = [], [ImageBlock(image=bytes(range(256))), DocumentBlock(data=b"%PDF-1.7\0")]
     script, agent = make(tool(blocks), guard=guard, on_flagged=reports.append)
     await agent.run("Any news?")
-    assert script.inputs[-1][-1].blocks == [blocks[0], TextBlock(text=UNREADABLE)]
+    picture, document = script.inputs[-1][-1].blocks
+    assert picture is blocks[0] and document.text.endswith(UNREADABLE)
     assert [part.is_document for report in reports for part in report.unread] == [False, True]
 
 
