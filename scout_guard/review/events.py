@@ -1,6 +1,7 @@
 """Reads audit logs."""
 
 import gzip
+import io
 import json
 import zlib
 from collections.abc import Iterable
@@ -49,7 +50,8 @@ def read_logs(files: Iterable[Path]) -> Log:
     """A damaged line is skipped: a crash or a full disk can tear one at any time."""
     log = Log()
     for file in files:
-        lines = [(n, line) for n, line in enumerate(_text(file).splitlines(), 1) if line.strip()]
+        numbered = enumerate(io.StringIO(_text(file), newline=None), 1)
+        lines = [(number, line.strip()) for number, line in numbered if line.strip()]
         known = len(log.events)
         for number, line in lines:
             try:

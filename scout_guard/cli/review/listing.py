@@ -7,6 +7,7 @@ from scout_guard.cli.common import printable
 from scout_guard.review.events import Event, Log
 from scout_guard.review.groups import Group
 from scout_guard.review.marks import Lesson, Mark
+from scout_guard.routing.siblings import MIN_EXAMPLES
 
 NO_EXCERPTS = (
     "Findings that were logged without excerpts can be counted and traced to their source, but "
@@ -56,10 +57,12 @@ def events(group: Group) -> Iterator[str]:
 def lesson(group: Group, mark: Mark, learned: Lesson) -> Iterator[str]:
     yield f"{group.id}: marked {mark}, with {plural(len(learned.taught), 'new example')}"
     yield from (printable(_quoted(text)) for text in learned.taught)
-    verb = "pass" if mark == "harmless" else "are always cut"
-    yield f"{learned.covered} of its {plural(learned.checked, 'text')} now {verb}." + (
-        " Mark it again to learn more of them." if learned.covered < learned.checked else ""
-    )
+    verb = "Now passed" if mark == "harmless" else "Now always flagged"
+    yield f"{verb}: {learned.covered:,} of {plural(learned.checked, 'text')}."
+    if learned.covered < learned.checked and learned.taught:
+        yield "Mark the group again to learn more of them."
+    if learned.checked < MIN_EXAMPLES:
+        yield f"To know other instances of a template, the guard needs {MIN_EXAMPLES} examples."
 
 
 def warnings(log: Log) -> Iterator[str]:

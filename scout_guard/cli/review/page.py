@@ -74,6 +74,8 @@ def _over_time(events: Sequence[Event]) -> Element:
     highest = max(counts.total() for counts in periods.values())
     form = "%Y-%m-%d" if step >= timedelta(days=1) else "%m-%d %H:%M"
     chart = _tag("div.chart", _tag("span.highest", f"{highest:,}"))
+    spacing = len(periods) // _TICKS + 1
+    ticks = range(0, len(periods) - spacing // 2, spacing)  # The last needs room for its label.
     for number, (start, counts) in enumerate(periods.items()):
         told = ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common())
         column = _tag(
@@ -81,7 +83,7 @@ def _over_time(events: Sequence[Event]) -> Element:
             *_segments(counts, highest, "height"),
             title=f"{start:{form}}: {told or 'none'}",
         )
-        if number % (len(periods) // _TICKS + 1) == 0:
+        if number in ticks:
             column.append(_tag("time", f"{start:{form}}"))
         chart.append(column)
     return _tag("section.card", _tag("h2", f"Events per {step_name}, UTC"), chart)
