@@ -1,11 +1,15 @@
 """The Ray Data stage: one guard an actor."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 import ray.data
 
-from scout_guard import Channel, ConfigurationError, Guard, ScanResult
+from scout_guard import Channel, ConfigurationError, Guard, ScanFailed, ScanResult, ScoutGuardError
+from scout_guard.enforcement.enforcer import Enforcer
+from scout_guard.enforcement.options import Options
+from scout_guard.enforcement.reports import Origin
 from scout_guard.integrations.ray.jsonl import READ_ERROR
 
 _SPAN = {"start": pa.int64(), "end": pa.int64()}
@@ -76,12 +80,26 @@ class _Scanner:
         scans = iter(self._guard.scan_many(readable, channel=self._channel, return_errors=True))
         has_causes = READ_ERROR in batch.column_names
         causes = batch[READ_ERROR].to_pylist() if has_causes else [None] * len(texts)
-        return [
-            self._row(next(scans) if isinstance(text, str) else cause or "the row has no text")
+        outcomes = [
+            next(scans) if isinstance(text, str) else ScanFailed(cause or "the row has no text")
             for text, cause in zip(texts, causes, strict=True)
         ]
+        if self._guard.audit:  # Otherwise the columns are the only report.
+            enforcer = Enforcer(self._guard, Options("redact" if self._redact else "monitor"))
+            for origin, text, outcome in zip(_origins(batch), texts, outcomes, strict=True):
+                enforcer.report_scan(origin, self._channel, text, outcome)
+        return [self._row(outcome) for outcome in outcomes]
 
-    def _row(self, outcome: object) -> dict[str, Any]:
+    def _row(self, outcome: ScanResult | ScoutGuardError) -> dict[str, Any]:
         if isinstance(outcome, ScanResult):
             return outcome.to_dict(redacted=self._redact)
         return {"flagged": True, "error": str(outcome)}
+
+
+def _origins(batch: pa.Table) -> Iterator[Origin]:
+    """A row is known by the `path` and `line` that `read_jsonl` gives it, or by an `id` column."""
+    columns = [name for name in ("path", "id", "line") if name in batch.column_names]
+    for row in batch.select(columns).to_pylist():
+        name, line = row.get("path", row.get("id")), row.get("line")
+        document = None if name is None else str(name)
+        yield Origin("row", document=document, message=line if isinstance(line, int) else None)

@@ -116,7 +116,7 @@ def _groups(groups: Sequence[Group], marks: Mapping[str, Mark], command: str) ->
     found = [group for group in groups if group.has_findings]
     sections = {
         "Findings, the most frequent first": found,
-        "Stopped calls, and content that was not fully checked": groups[len(found) :],
+        "Tool calls, and content that was not fully checked": groups[len(found) :],
     }
     for title, own in sections.items():
         if own:

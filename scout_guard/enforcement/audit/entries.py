@@ -62,7 +62,7 @@ class Entry(_Record):
     reason: str
     """The riskiest finding's, or else "call", "error", "unread" or "uncertain"."""
     detail: str | None = None
-    """Why a call was stopped, or the scan or the judge failed."""
+    """A call's own reason, or why the scan or the judge failed."""
     asked_by: CallSource | None = None
     score: float | None = None
     votes: dict[str, float | None] = {}
@@ -78,7 +78,8 @@ class Entry(_Record):
     @classmethod
     def of(cls, report: Report, texts: Sequence[str], *, excerpts: bool, lost: int = 0) -> Self:
         """`texts` has, for each of the report's findings, the string that its offsets index."""
-        result = report.result
+        result, call = report.result, report.call
+        checked = result or call
         findings = tuple(islice(_findings(report, texts, excerpts), MOST_FINDINGS))
         votes = result.route.votes if result else {}
         return cls(
@@ -89,9 +90,10 @@ class Entry(_Record):
             status=report.status,
             reason=_reason(report),
             detail=_detail(report),
+            asked_by=call.source if call else None,
             score=round(result.score, 4) if result else None,
             votes={name: vote and round(vote, 4) for name, vote in votes.items()},
-            uncertain=bool(result and result.uncertain),
+            uncertain=bool(checked and checked.uncertain),
             unread=tuple(sorted({part.kind for part in report.unread})[:MOST_FINDINGS]),
             findings=findings,
             omitted=sum(1 for each in report.findings for _ in innermost(each)) - len(findings),
@@ -107,6 +109,7 @@ def _findings(report: Report, texts: Sequence[str], excerpts: bool) -> Iterator[
             excerpt = excerpts_of(text).at(path)
             yield LoggedFinding(
                 path=outer.path,
+                place=outer.place,
                 start=outer.start,
                 end=outer.end,
                 reason=finding.reason,
@@ -130,4 +133,6 @@ def _reason(report: Report) -> str:
 def _detail(report: Report) -> str | None:
     if report.error:
         return type(report.error).__name__
+    if report.call:
+        return report.call.reason
     return report.result.route.judge_error if report.result else None
