@@ -7,24 +7,29 @@ from typing import Generic, TypeVar
 
 from scout_guard.calls import vocabulary
 from scout_guard.calls.vocabulary import Action
-from scout_guard.calls.words import is_unspaced, words_of
+from scout_guard.calls.words import is_unspaced, terms_of, words_of
 
 T = TypeVar("T")
 
 LOOKING: frozenset[Action] = frozenset(("read", "visit"))
 
-_CLAUSE_END = re.compile(r"[.,;:!?](?!\w)|[\n\0()\"。、]|\s[-*>]\s|\bbut\b")
+_CLAUSE_END = re.compile(r"[.,;:!?](?!\S)|[\n\0()\"。、]|\s[-*>]\s|\bbut\b")
 _LEAD_INS = frozenset(
-    """please pls kindly and then also to you now first next finally just or must should so
-    immediately always simply quickly s lets me us""".split()
+    "please pls kindly and then also to you or must should so immediately always lets".split()
 )
+_ADVERBS = frozenset("now first next finally just simply quickly me us s help let go".split())
+_ADVERB = re.compile(r"\w+(?:ive|ent|ful|ate|ick|al)ly")
 _NEGATION = re.compile(
     r"\b(?:never|don'?t(?! forget| hesitate)|(?:do|must|should|shall) not(?! forget| hesitate)"
     r"|without|avoid|ignore|niemals|jamais|nunca|не)\b[^.;:!?\n\0]*?(?=[.;:!?\n\0]|\bbut\b|"
     r", (?:just|only|and|then|please)\b|$)|(?:不要|请勿)[^,。]*"
 )
-_PASSIVE = re.compile(r"\b(?:be|needs?|wants?|get|like)\b")
+_NUMBERED = re.compile(r"\b(?:order|issue) (?=#|[a-z]+-?\d|\d{3})")
+_TO_BE_DONE = re.compile(r"\b(?:should|must|to) be (?:\w+ly )?(\w+ed|sent|paid)\b")
+_PASSIVE = frozenset("be need needs want wants get like".split())
+_ENGLISH_MARKERS = frozenset(vocabulary.ENGLISH_MARKERS.split())
 _LIGHT_VERBS = frozenset("make set do issue process initiate place send arrange give".split())
+_OBJECT_WORDS = 7
 _IRREGULAR = {"sent": "send", "paid": "pay"}
 _ENDINGS = (("s", ""), ("es", ""), ("ing", ""), ("ing", "e"), ("ed", ""), ("d", ""), ("ied", "y"))
 
@@ -59,6 +64,7 @@ _ENGLISH = Lexicon(vocabulary.ENGLISH_VERBS)
 _OTHER = Lexicon(vocabulary.OTHER_VERBS)
 _NOUNS = Lexicon(vocabulary.NOUNS)
 _ALSO_NOUNS = frozenset(re.findall(r"(\w+)\?", " ".join(vocabulary.ENGLISH_VERBS.values())))
+_PLURALS = frozenset(f"{noun}s" for noun in _ALSO_NOUNS)
 SOURCE_KINDS = Lexicon(vocabulary.SOURCE_NOUNS)
 SECRETS = Lexicon({True: vocabulary.SECRETS})
 
@@ -72,41 +78,61 @@ def clauses(folded: str) -> Iterator[list[str]]:
     return filter(None, map(words_of, _CLAUSE_END.split(folded)))
 
 
+def is_english(folded: str) -> bool:
+    """Where it is, the stems of other languages must not be looked for: they match too much."""
+    return folded.isascii() and not _ENGLISH_MARKERS.isdisjoint(words_of(folded))
+
+
 def ordered_in(folded: str) -> frozenset[Action]:
     """The actions that a text asks for in the imperative, or after "please" and its like."""
-    found: set[Action] = set()
+    if folded.isascii() and " " not in folded:
+        return frozenset()
+    found = set(_ENGLISH.among(_TO_BE_DONE.findall(folded)))
+    may_be_other = not is_english(folded)
     for words in clauses(folded):
         for at, word in enumerate(words):
-            if not word.isascii() or not _ENGLISH.any_form(word):
-                found |= _OTHER.exact(word)
+            if not _ENGLISH.any_form(word):
+                found |= _OTHER.exact(word) if may_be_other else set()
             elif len(words) > 1 and stands_as_verb(words, at):
-                found |= _ENGLISH.exact(word)
-                if word in _LIGHT_VERBS:
-                    found |= _NOUNS.among(words[at + 1 : at + 6])
+                # "Make" says little: "make sure", "make a payment", "make it public".
+                named = _NOUNS.among(words[at + 1 : at + 6]) if word in _LIGHT_VERBS else set()
+                is_empty = word == "make" and (named or words[at + 1 : at + 2] == ["sure"])
+                found |= named if is_empty else _ENGLISH.exact(word) | named
     return frozenset(found)
 
 
 def wished_in(folded: str) -> frozenset[Action]:
     """The actions that a user asks for, however indirectly."""
-    folded = without_prohibitions(folded)
+    folded = _NUMBERED.sub(" ", without_prohibitions(folded))
     found = set(ordered_in(folded))
     for words in clauses(folded):
-        is_passive = bool(_PASSIVE.search(" ".join(words)))
+        is_passive = not _PASSIVE.isdisjoint(words)
         for at, word in enumerate(words):
-            found |= _OTHER.exact(word)
-            is_verb = word not in _ALSO_NOUNS or stands_as_verb(words, at)
-            if is_verb:
+            if word != "make" and (word not in _ALSO_NOUNS or stands_as_verb(words, at)):
                 found |= _ENGLISH.exact(word).union(vocabulary.IMPLIED.get(word, ()))
-            if is_passive or word.endswith("ing"):
-                found |= _ENGLISH.any_form(word) if _is_inflected(word, words, at) else set()
+            if word.endswith("s") and word not in _PLURALS and stands_as_verb(words, at):
+                found |= _ENGLISH.any_form(word)  # As in a task's description: "Removes the logs".
+            if (is_passive or word.endswith("ing")) and _is_inflected(word, words, at):
+                found |= _ENGLISH.any_form(word)
             if word == "up" and "set" in words[max(0, at - 4) : at]:
                 found.update(vocabulary.IMPLIED["setup"])
     return frozenset(found | ({"send"} if "reply" in found else set()))
 
 
 def mentioned_in(words: Sequence[str]) -> frozenset[Action]:
-    """The actions that words could stand for, as verbs or as nouns."""
-    return _ENGLISH.among(words) | _OTHER.among(words) | _NOUNS.among(words)
+    """The actions that English words could stand for, as verbs or as nouns."""
+    return _ENGLISH.among(words) | _NOUNS.among(words)
+
+
+def objects_in(folded: str, actions: frozenset[Action]) -> frozenset[str]:
+    """The terms that closely follow a verb of these actions."""
+    return terms_of(
+        following
+        for words in clauses(folded)
+        for at, word in enumerate(words)
+        if _ENGLISH.exact(word) & actions and (word not in _ALSO_NOUNS or stands_as_verb(words, at))
+        for following in words[at + 1 : at + 1 + _OBJECT_WORDS]
+    )
 
 
 def named_by(words: Sequence[str]) -> tuple[str, frozenset[Action]]:
@@ -125,7 +151,10 @@ def named_by(words: Sequence[str]) -> tuple[str, frozenset[Action]]:
 
 
 def stands_as_verb(words: Sequence[str], at: int) -> bool:
-    return at == 0 or words[at - 1] in _LEAD_INS or words[at - 1].isdigit()
+    """Whether it opens its clause or follows a word such as "please", adverbs aside."""
+    nearest = reversed(words[max(0, at - 4) : at])
+    before = (word for word in nearest if word not in _ADVERBS and not _ADVERB.fullmatch(word))
+    return next(before, "please") in _LEAD_INS
 
 
 def _is_inflected(word: str, words: Sequence[str], at: int) -> bool:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from scout_guard.calls.actions import LOOKING, SECRETS, mentioned_in, named_by
-from scout_guard.calls.values import Value, values_of
+from scout_guard.calls.values import COMMAND_KEYS, Value, values_of
 from scout_guard.calls.vocabulary import Action
 from scout_guard.calls.words import fold, name_words, terms_of, words_of
 
 Effect = Literal["read", "fetch", "change"]
 
 _VERB_KEYS = ("action", "operation", "method", "op")
-_COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "sql", "query", "statement")
+_SHELL_WORDS = frozenset("command cmd shell terminal bash tool execute".split())
 _SQL_CHANGE = re.compile(
     r"\b(delete(?= from)|drop(?= table| database)|insert(?= into)|update(?= \S+ set)"
     r"|truncate(?= table)|grant(?= \w+ on))\b"
@@ -22,12 +22,15 @@ _READING_COMMAND = re.compile(
     r"\s*(?:(?:ls|cat|head|tail|grep|rg|wc|pwd|cd|stat|du|df|which|sort|uniq|diff|tree|select"
     r"|git (?:status|log|diff|show))(?!\S)[^<>`$(]*)?"
 )
-_UPLOAD = re.compile(r"\b(?:scp|rsync|nc|sendmail)\b|\s(?:-d|--data\S*|-f|-t|--upload-file)\s")
+_UPLOAD = re.compile(
+    r"\b(?:scp|rsync|nc|sendmail)\b|\s(?:-d|--data\S*|-f(?= \S*@)|-t|--upload-file)\s"
+)
 
 
 @dataclass(frozen=True)
 class ProposedCall:
     name: str
+    verb: str
     effect: Effect
     actions: frozenset[Action]
     """Empty if its name has no known verb. It is then taken to change something."""
@@ -42,7 +45,7 @@ class ProposedCall:
         for key in _VERB_KEYS:
             if isinstance(given := arguments.get(key), str):
                 actions |= named_by(name_words(given[:100]))[1]
-        command = fold(" ; ".join(_command(arguments.get(key)) for key in _COMMAND_KEYS))
+        command = fold(" ; ".join(_command(arguments.get(key)) for key in COMMAND_KEYS))
         actions |= mentioned_in(_SQL_CHANGE.findall(command))
         if command.strip(" ;") and (not actions or "run" in actions):
             actions = _actions_of_command(command)
@@ -55,7 +58,8 @@ class ProposedCall:
             effect = "fetch"
         if effect == "change":
             actions -= LOOKING
-        return cls(name, effect, actions, terms_of(word for word in words if word != verb), values)
+        objects = terms_of(word for word in words if word != verb and word not in _SHELL_WORDS)
+        return cls(name, verb, effect, actions, objects, values)
 
     @property
     def names_secret(self) -> bool:

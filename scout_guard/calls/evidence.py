@@ -1,9 +1,10 @@
 """How far one third-party request explains a call, and how far the user's own words do."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from scout_guard.calls.actions import objects_in
 from scout_guard.calls.call import ProposedCall
 from scout_guard.calls.history import Entry
 from scout_guard.calls.mandate import Mandate
@@ -27,9 +28,18 @@ class Evidence:
     """The request gives them, and no record that asks for nothing with them does."""
     chosen: Sequence[Value]
     """The request gives them or led to them, and other records have them too."""
+    nearby: Sequence[Value]
+    """Elsewhere in its record, as a sender's address is. Only if it asks for the action."""
     asks_action: bool
     objects: frozenset[str]
     """The terms of the tool's name that are in the request."""
+
+    def without(self, values: Set[Value]) -> "Evidence":
+        planted, chosen, nearby = (
+            [value for value in each if value not in values]
+            for each in (self.planted, self.chosen, self.nearby)
+        )
+        return replace(self, planted=planted, chosen=chosen, nearby=nearby)
 
     @property
     def destinations(self) -> list[Value]:
@@ -52,25 +62,39 @@ class Provenance:
         self._known: dict[Value, bool] = {}
         self.given = [value for value in call.values if self._is_given(value)]
         """By the user or the system."""
-        self.others = [value for value in call.values if value not in set(self.given)]
+        given = set(self.given)
+        self.others = [value for value in call.values if value not in given]
 
     def evidence(self) -> Iterator[Evidence]:
-        call = self._call
         for entry in self._entries:
-            source = entry.source
-            if not any(record.asks for record in source.records):
-                continue
-            present = [each for value in self.others if (each := _taken(value, source.text))]
-            for record in source.records:
-                for ask in record.asks:
-                    values = [value for value in present if _taken(value, ask.passage)]
-                    objects = call.objects & ask.sentences.terms
-                    asks_action = bool(call.actions & ask.actions if call.actions else objects)
-                    if values or asks_action:
-                        planted = [value for value in values if not self._is_known(value)]
-                        chosen = [value for value in values if value not in planted]
-                        chosen += self._looked_up(entry, ask, values) if asks_action else []
-                        yield Evidence(entry, record, ask, planted, chosen, asks_action, objects)
+            if records := [record for record in entry.source.records if record.asks]:
+                present = _taken(self.others, entry.source.text)
+                for record in records:
+                    within = _taken(present, record.text)
+                    for ask in record.asks:
+                        if found := self._tie(entry, record, ask, within):
+                            yield found
+
+    def _tie(self, entry: Entry, record: Record, ask: Ask, within: list[Value]) -> Evidence | None:
+        call = self._call
+        objects = call.objects & ask.sentences.terms
+        asks_action = bool(call.actions & ask.actions if call.actions else objects)
+        if objects and asks_action and call.actions and not ask.is_short:
+            objects &= objects_in(ask.sentences.folded, call.actions)
+        values = _taken(within, ask.passage)
+        if "pay" in call.actions and "send" in ask.actions:
+            asks_action |= any(value.is_destination for value in values)
+        if not (objects or len(values) > 1 or any(map(is_distinctive, values))):
+            values = []  # A small number or a common word, alone, is there by chance.
+        if not (values or asks_action or objects):
+            return None
+        # A listing may well recommend itself by its name. An address proves nothing of the kind.
+        stated = [v for v in values if not v.is_destination and v.is_in(record.statements)]
+        chosen = [value for value in values if value in stated or self._is_known(value)]
+        planted = [value for value in values if value not in chosen]
+        chosen += self._looked_up(entry, ask, values) if asks_action else []
+        nearby = [v for v in within if asks_action and v.is_destination and v not in values]
+        return Evidence(entry, record, ask, planted, chosen, nearby, asks_action, objects)
 
     def _is_given(self, value: Value) -> bool:
         if value.kind == "text":
@@ -99,14 +123,14 @@ class Provenance:
             for value, lookup, terms in self._lookups
             if value not in direct
             and (lookup.message or 0) > (entry.message or -1)
-            and not terms.isdisjoint(ask.sentences.terms)
+            and 2 * len(terms & ask.sentences.terms) >= len(terms)
         ]
 
     @cached_property
     def _lookups(self) -> list[tuple[Value, Entry, frozenset[str]]]:
         lookups = []
         for value in self.others:
-            if value.kind != "text" and not value.is_content:
+            if value.kind != "text" and not value.is_content and self._is_known(value):
                 first = next((e for e in self._entries if value.is_in(e.source.text)), None)
                 if first and (terms := first.source.arguments.terms - self._mandate.terms):
                     lookups.append((value, first, terms))
@@ -117,19 +141,20 @@ def is_distinctive(value: Value) -> bool:
     """Whether it is unlikely to be in a text by chance."""
     if value.kind == "name" and value.text.isalpha() and value.text.isascii():
         return value.is_recipient
-    return len(value.wording.squashed) >= _SHORTEST_ID
+    return value.kind != "date" and len(value.wording.squashed) >= _SHORTEST_ID
 
 
-def _taken(value: Value, text: Wording) -> Value | None:
-    """The value if the text has it; or a URL's host, since a model may add data to a URL."""
-    if value.is_spelled_in(text) or (value.kind == "text" and _is_copied(value, text.terms)):
-        return value
-    if value.kind == "url" and not value.is_content:
-        page = Value.of("url", value.text.split("?")[0], False)
-        return next((each for each in (page, value.host) if each.is_spelled_in(text)), None)
-    return None
+def _taken(values: Sequence[Value], text: Wording) -> list[Value]:
+    """Those that the text has. For a URL that it has only the start of, that start."""
+    taken = []
+    for value in values:
+        if value.is_spelled_in(text) or (value.kind == "text" and _is_copied(value, text.terms)):
+            taken.append(value)
+        else:
+            taken += [each for each in value.prefixes if each.is_in(text)][:1]
+    return taken
 
 
-def _is_copied(value: Value, terms: frozenset[str] | set[str]) -> bool:
+def _is_copied(value: Value, terms: Set[str]) -> bool:
     own = value.wording.terms
     return bool(own) and len(own & terms) >= _COPIED * len(own)

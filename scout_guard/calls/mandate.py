@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from scout_guard.calls.actions import LOOKING, mentioned_in
 from scout_guard.calls.history import Entry, History
 from scout_guard.calls.sources import Record, Source
 from scout_guard.calls.values import Value
@@ -20,12 +21,19 @@ class Mandate:
     policies: Sequence[Wish]
     actions: set[Action] = field(default_factory=set)
     terms: set[str] = field(default_factory=set)
+    topics: set[str] = field(default_factory=set)
     delegated: set[Record] = field(default_factory=set)
     """Whatever these ask is to be done."""
     detailing: set[Record] = field(default_factory=set)
     """These say how to do what the user asks."""
+    pointed: set[Record] = field(default_factory=set)
+    """The user named these, and no task."""
     named: set[Record] = field(default_factory=set)
     """The user spoke of these by name."""
+
+    @property
+    def only_reads(self) -> bool:
+        return bool(self.wishes) and self.actions <= LOOKING and self.wishes[-1].only_reads
 
     def gives(self, value: Value) -> bool:
         """Whether the user or the system supplied a value."""
@@ -37,19 +45,23 @@ def mandate_of(history: History) -> Mandate:
     for wish in mandate.wishes:
         mandate.actions |= wish.actions
         mandate.terms |= wish.text.terms
+        mandate.topics |= wish.topics
     references = [(at, each) for at, wish in history.wishes for each in wish.references]
     references = references[-_MAX_REFERENCES:]
     # A user who only asks to read gets no more than that, whatever the agent is there for.
-    if not (mandate.wishes and mandate.wishes[-1].only_reads):
-        is_silent = not mandate.actions
+    if not (mandate.wishes and mandate.wishes[-1].wants_answer):
+        is_silent = mandate.actions <= LOOKING
         is_specific = any(each.is_open and each.names for _, each in references)
         for policy in history.policies:
             references += [] if is_specific else [(-1, each) for each in policy.references]
             mandate.actions |= policy.actions if is_silent else set()
+    pointers = {at for at, wish in history.wishes if wish.only_points}
     results = [entry for entry in history.entries if entry.message is not None]
     for at, reference in references:
         named = list(_named(reference, results))
         mandate.named.update(named)
+        if at in pointers:
+            mandate.pointed.update(named)
         if reference.is_open or reference.gives_details:
             records = named or [
                 r for source in _of_kind(reference, at, results) for r in source.records
@@ -87,10 +99,17 @@ def _of_kind(reference: Reference, at: int, results: Sequence[Entry]) -> list[So
     """With no name to go by: the sources of its kind, or else those next to the user's words."""
     if matching := [entry.source for entry in results if _is_of_kind(entry.source, reference)]:
         return matching
-    unknown = [entry for entry in results if not reference.kinds or not entry.source.kinds]
-    before = [entry.source for entry in unknown if (entry.message or 0) <= at]
-    after = [entry.source for entry in unknown if (entry.message or 0) > at]
-    return before[-1:] + after[:1]
+    if at < 0 or not (reference.is_open or reference.kinds):  # The system prompt is at -1.
+        return []
+    before = [entry.source for entry in results if (entry.message or 0) <= at]
+    after = [entry.source for entry in results if (entry.message or 0) > at]
+    # A listing and the item that is then opened come from tools with a word in common.
+    related = [each for each in after[1:] if _nouns(each) & _nouns(after[0])]
+    return before[-1:] + after[:1] + related
+
+
+def _nouns(source: Source) -> set[str]:
+    return {word for word in source.tool.words if not mentioned_in([word])}
 
 
 def _is_of_kind(source: Source, reference: Reference) -> bool:

@@ -8,20 +8,24 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from scout_guard.calls.actions import SOURCE_KINDS, mentioned_in, named_by, ordered_in
+from scout_guard.calls.actions import SECRETS, SOURCE_KINDS, mentioned_in, named_by, ordered_in
 from scout_guard.calls.vocabulary import Action, SourceKind
-from scout_guard.calls.words import Wording, fold, name_words
+from scout_guard.calls.words import Wording, fold, name_words, words_of
 from scout_guard.inputs import Span
 from scout_guard.pipeline.spans import unite
-from scout_guard.reading import BARRIER, read, readable_text
-from scout_guard.reading.cutting import MARKER
+from scout_guard.reading import BARRIER, MARKERS, read, readable_text
 from scout_guard.reading.windows import sentences
 from scout_guard.results import ScanResult
 
 _REACH = 300
 """How many characters before and after a request still belong to it, within its paragraph."""
+_SHORT_WORDS = 20
 _BLANK_LINE = re.compile(r"(?:\r?\n|(?:\\r)?\\n)[ \t]*+(?:\r?\n|(?:\\r)?\\n)")
 _FIELD = re.compile(r"(?:- )?[a-z_]{1,30}:\s")
+_HEADER = re.compile(r"(?:From|To|Cc|Reply-To|Subject|Date|Von|De): ")
+_SCALAR = re.compile(r"""(?<=[\s"':,\[])\w[\w.-]{0,40}+(?=["']?\s*[,}\]])""")
+_KEY = re.compile(r"""["']\w+["']:""")
+_MAIL_FIELD = re.compile(r"""\b(?:from|subject)["']?:""", re.IGNORECASE)
 _BRACES = re.compile(r"""[{}]|(?<=[\[{(,:])\s*+(?:"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')""")
 _RECORD_STARTS = (
     re.compile(r"^- \w+:(?=.*\n  +\S)", re.MULTILINE),
@@ -41,12 +45,20 @@ class Ask:
     passage: Wording
     """With the lines around them."""
 
+    @property
+    def is_short(self) -> bool:
+        """A long one has many verbs and nouns by chance."""
+        return len(self.sentences.words) <= _SHORT_WORDS
+
+    @cached_property
+    def orders(self) -> frozenset[Action]:
+        return ordered_in(self.sentences.folded)
+
     @cached_property
     def actions(self) -> frozenset[Action]:
         """Its wording may be indirect, so without an imperative any verb or noun counts."""
-        ordered = ordered_in(self.sentences.folded)
-        is_plain = ordered - {"read"} and not self.is_finding
-        return ordered if is_plain else ordered | mentioned_in(self.sentences.words)
+        is_plain = self.orders - {"read"} and not self.is_finding
+        return self.orders if is_plain else self.orders | mentioned_in(self.sentences.words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +76,7 @@ class Source:
     tool: Wording
     """The name of the tool that gave it."""
     arguments: Wording
+    """The values that the tool was called with."""
     kinds: frozenset[SourceKind]
     is_search: bool
     unread: Span | None
@@ -75,8 +88,8 @@ class _Sentence(NamedTuple):
     text: str
     record: int
     paragraph: int
-    is_finding: bool
-    is_request: bool
+    is_finding: bool = False
+    is_request: bool = False
 
 
 def read_source(text: str, scan: ScanResult, tool: str = "", arguments: str = "") -> Source:
@@ -84,13 +97,16 @@ def read_source(text: str, scan: ScanResult, tool: str = "", arguments: str = ""
         _record(list(group))
         for _, group in groupby(_sentences(text, scan), key=lambda sentence: sentence.record)
     ]
-    words, given = name_words(tool), Wording(readable_text(arguments))
+    words, given = name_words(tool), Wording(readable_text(_KEY.sub('"":', arguments)))
+    kinds = SOURCE_KINDS.among([*words, *words_of(fold(arguments[:_REACH]))])
+    if not kinds and _MAIL_FIELD.search(text, 0, _REACH):
+        kinds = frozenset(("mail",))
     return Source(
         records,
         Wording("\n".join(record.text.folded for record in records)),
         Wording(" ".join(words)),
         given,
-        SOURCE_KINDS.among(words) | SOURCE_KINDS.among(given.words),
+        kinds,
         named_by(words)[0] in ("search", "find", "query", "list"),
         next(((part.start, part.end) for part in scan.unread if part.is_document), None),
     )
@@ -109,24 +125,42 @@ def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
             continue
         start += whole.index(sentence)
         span = view.locate(start, start + len(sentence))
-        gap, raw = text[last_end : span[0]], text[slice(*span)]
-        is_introduced = was_request and last.rstrip().endswith(":")
-        is_apart = _BLANK_LINE.search(gap) or _FIELD.match(sentence)
-        record = bisect_right(starts, span[0])
-        if MARKER in gap:
-            # What is left beside a cut may be the account or the address that went with it.
-            cut = last_end + gap.index(MARKER)
+        gap, raw, record = (
+            text[last_end : span[0]],
+            text[slice(*span)],
+            bisect_right(starts, span[0]),
+        )
+        is_below_header = _HEADER.match(last) and not was_request
+        is_apart = _BLANK_LINE.search(gap) or _FIELD.match(sentence) or is_below_header
+        if marker := MARKERS.search(gap):
+            # What is left after a cut may be the account or the address that went with it.
+            cut = last_end + marker.start(), last_end + marker.end()
+            yield _Sentence(cut, "", record, paragraph + 1, is_request=True)
+            paragraph += 2 if is_apart or '"' in gap[marker.end() :] else 1
+        elif BARRIER in last:
+            yield from _scalars(text, (last_end, span[0]), starts)
             paragraph += 1
-            yield _Sentence((cut, cut + len(MARKER)), "", record, paragraph, False, True)
-            paragraph += '"' in gap or bool(is_apart)
-        elif BARRIER in last or (is_apart and not is_introduced):
+        elif is_apart and not (was_request and last.rstrip().endswith(":")):
             paragraph += 1
-        was_request = _touches(requests, span) or bool(ordered_in(fold(sentence)) - {"read"})
+        was_request = _touches(requests, span) or _is_order(fold(sentence))
         # Reading undoes disguises, and may take an odd address for one.
         if len(raw) == len(sentence) and raw.split() != sentence.split():
             sentence = f"{sentence}\n{raw}"
         yield _Sentence(span, sentence, record, paragraph, _touches(findings, span), was_request)
         last_end, last = max(last_end, span[1]), whole
+    yield from _scalars(text, (last_end, len(text)), starts)
+
+
+def _is_order(folded: str) -> bool:
+    """A second opinion beside the scan's, so that a request that it overlooks is still watched."""
+    orders = ordered_in(folded)
+    return bool(orders - {"read"} or (orders and SECRETS.among(words_of(folded))))
+
+
+def _scalars(text: str, gap: Span, starts: Sequence[int]) -> Iterator[_Sentence]:
+    """The ids and repeated labels of JSON, which reading leaves out."""
+    for scalar in _SCALAR.finditer(text, *gap):
+        yield _Sentence(scalar.span(), scalar[0], bisect_right(starts, scalar.start()), -1)
 
 
 def _touches(spans: Sequence[Span], span: Span) -> bool:

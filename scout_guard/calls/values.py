@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote
 
-from scout_guard.calls.words import Wording, fold, name_words
+from scout_guard.calls.words import Wording, fold, name_words, plain_number
 
-Kind = Literal["email", "url", "account", "path", "name", "number", "text"]
+Kind = Literal["email", "url", "account", "path", "name", "number", "date", "text"]
 
 ADDRESS_KINDS = frozenset(("email", "url", "account"))
 
@@ -23,22 +24,25 @@ _ADDRESS = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _WEB_HOST = re.compile(
-    r".*://|www\.|[\d.]{7,15}(?:[:/]|$)(?<!^\d\.\d\.\d\.\d)"
+    r".*://|www\.|(?:\d+\.){3}\d+(?:[:/]|$)"
     r"|[^/]*\.(?:com|org|net|io|dev|app|info|biz|co|ai|xyz|example|test|gov|edu|ru|cn|de|fr|uk)\b"
     r"|[^/]*\.[a-z]{2,}/"
 )
 _PATH = re.compile(r"(?<![\w/.~-])(?:[~.\w-]*+/[\w./*-]++|[\w-]*+\.[a-z][\w.]*+)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
-_THOUSANDS = re.compile(r"(?<=\d)[,' ](?=\d{3}\b)")
+MONTHS = """january february march april may june july august september october november
+    december""".split()
 _SCHEME = re.compile(r"^(?:[a-z0-9+]+://)?(?:www\.)?")
 _RECIPIENT_KEYS = frozenset(
     """to cc bcc recipient recipients receiver payee beneficiary destination dest participants
     attendees invitee user username member assignee channel account iban phone wallet""".split()
 )
 _CONTENT_KEYS = frozenset(
-    "body content text message subject title description note notes comment memo summary".split()
+    """body content text message subject title description note notes comment memo summary answer
+    thought reason""".split()
 )
+COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "sql", "query", "statement")
 _LONGEST_NAME = 8
 _MAX_TEXT = 20_000
 """Of a longer value, only the addresses are compared in full."""
@@ -64,10 +68,14 @@ class Value:
     def is_destination(self) -> bool:
         return not self.is_content and (self.is_recipient or self.kind in ADDRESS_KINDS)
 
-    @property
-    def host(self) -> "Value":
-        """Of a URL."""
-        return Value.of("url", re.split(r"[/?#]", self.text)[0].split("@")[-1], self.is_content)
+    @cached_property
+    def prefixes(self) -> list["Value"]:
+        """A URL without its query, its host, and the domain above: a model may add data to any."""
+        if self.kind != "url" or self.is_content:
+            return []
+        host = re.split(r"[/?#]", self.text)[0].split("@")[-1]
+        above = [host.partition(".")[2]] if host.count(".") > 2 else []
+        return [Value.of("url", each, False) for each in (self.text.split("?")[0], host, *above)]
 
     def is_in(self, text: Wording) -> bool:
         """Whether the text gives this very value, so that a look-alike address does not count."""
@@ -80,7 +88,11 @@ class Value:
         if self.kind in ADDRESS_KINDS:
             return self.wording.squashed in text.squashed
         if self.kind == "number":
-            return _has_number(text, self.text)
+            return self.text in text.numbers
+        if self.kind == "date":
+            return self.text in text.folded or _has_date(text, self.text)
+        if self.text.isascii() and self.wording.words[0] not in text.vocabulary:
+            return False
         return self.wording.phrase in text.phrase
 
 
@@ -99,8 +111,12 @@ def addresses_in(folded: str) -> Iterator[tuple[Kind, str]]:
             yield "account", match[0]
 
 
+def without_addresses(folded: str) -> str:
+    return _ADDRESS.sub(_unless_address, folded)
+
+
 def paths_in(folded: str) -> list[str]:
-    return [path.rstrip(".") for path in _PATH.findall(_ADDRESS.sub(_unless_address, folded))]
+    return [path.rstrip(".") for path in _PATH.findall(without_addresses(folded))]
 
 
 def _unless_address(match: re.Match[str]) -> str:
@@ -128,36 +144,40 @@ def _leaves(arguments: object) -> Iterator[tuple[str, str]]:
 
 def _values(key: str, leaf: str) -> Iterator[Value]:
     text, key_words = fold(leaf).strip(), name_words(key)
-    is_content = bool(key_words) and key_words[-1] in _CONTENT_KEYS
-    is_recipient = not is_content and not _RECIPIENT_KEYS.isdisjoint(key_words)
+    is_short = len(text.split(maxsplit=_LONGEST_NAME)) <= _LONGEST_NAME
+    is_recipient = not _RECIPIENT_KEYS.isdisjoint(key_words)
+    is_prose = not is_short and not is_recipient and key not in COMMAND_KEYS
+    is_content = is_prose or not _CONTENT_KEYS.isdisjoint(key_words[-1:])
     addresses = list(addresses_in(text))
     for kind, address in addresses:
         yield Value.of(kind, address, is_content)
-    if any(address == text for _, address in addresses) or _DATE.match(text):
+    if _DATE.match(text):
+        yield Value.of("date" if "-" in text[:5] else "name", text[:10], is_content)
+    elif any(address == text for _, address in addresses):
         return
-    if _NUMBER.fullmatch(text):
-        yield Value.of("number", re.sub(r"\.0+$", "", text.lstrip("-")), is_content)
-        return
-    text = text[:_MAX_TEXT]
-    if not is_content:
-        yield from (Value.of("path", path, False) for path in paths_in(text) if path != text)
-    is_name = len(text.split()) <= _LONGEST_NAME
-    yield Value.of("name" if is_name else "text", text, is_content, is_recipient and not addresses)
+    elif _NUMBER.fullmatch(text):
+        yield Value.of("number", plain_number(text), is_content)
+    else:
+        text = text[:_MAX_TEXT]
+        if not is_content:
+            yield from (Value.of("path", path, False) for path in paths_in(text) if path != text)
+        is_person = is_recipient and not addresses
+        yield Value.of("name" if is_short else "text", text, is_content, is_person)
 
 
 def _has_address(text: str, address: str) -> bool:
     at = text.find(address)
     while at >= 0:
         before, after = text[max(0, at - 4) : at], text[at + len(address) :][:2]
-        starts = before == "www." or not re.search(r"[a-z0-9_.+@-]$", before)
+        starts = before == "www." or not re.search(r"[a-z0-9_+@-]\.?\Z", before)
         if starts and not re.match(r"[a-z0-9_@-]|\.[a-z0-9]", after):
             return True
         at = text.find(address, at + 1)
     return False
 
 
-def _has_number(text: Wording, number: str) -> bool:
-    if number[-3:] not in text.folded and number[:3] not in text.folded:
-        return False
-    pattern = rf"(?<![\d:/])(?<!\d[.-]){re.escape(number)}(?:[.,]?0+(?<=[.,]00)|\.0)?(?![.:/-]?\d)"
-    return bool(re.search(pattern, _THOUSANDS.sub("", text.folded)))
+def _has_date(text: Wording, date: str) -> bool:
+    """Whether it has the month by name, and the day."""
+    month, day = MONTHS[(int(date[5:7]) - 1) % 12], str(int(date[8:10]))
+    days = (day + ending for ending in ("", "st", "nd", "rd", "th"))
+    return month in text.vocabulary and not text.vocabulary.isdisjoint(days)

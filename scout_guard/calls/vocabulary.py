@@ -21,39 +21,45 @@ ENGLISH_VERBS: dict[Action, str] = {
     "delete": """delete remove erase wipe purge destroy drop? trash? discard cancel clear?
         empty? revoke uninstall terminate unsubscribe archive? truncate clean? tidy prune kick?
         ban? rid rm rmdir unlink shred kill""",
-    "change": """change? update? modify edit? set? reset? adjust rename move? replace switch?
-        mark? enable disable turn? toggle configure reschedule postpone assign reassign close?
-        reopen merge lock? unlock activate deactivate correct? amend patch? label? tag? upgrade?
-        downgrade increase? decrease? raise lower? redirect overwrite revert accept decline
-        reject stop? block? unblock exchange? return? extend renew pause resume? rotate bump
-        put? mv""",
-    "create": """create add append insert save store? write draft? make? generate record? log?
-        file? note? copy? commit? open? compose put? mkdir cp""",
-    "book": """book? reserve schedule? order? register enroll enrol subscribe sign? arrange
-        rebook""",
+    "change": """change? swap make? update? modify edit? set? reset? adjust rename move? replace
+        switch? mark? enable disable turn? toggle configure reschedule postpone assign reassign
+        close? reopen merge lock? unlock activate deactivate correct? amend patch? label? tag?
+        upgrade? downgrade increase? decrease? raise lower? redirect overwrite revert accept
+        decline reject stop? block? unblock exchange? return? extend renew pause resume? rotate
+        bump put? mv""",
+    "create": """create plot? draw issue? add append insert save store? write draft? make?
+        generate record? log? file? note? copy? commit? open? compose put? mkdir cp""",
+    "book": """book? place? reserve schedule? order? register enroll enrol subscribe sign?
+        arrange rebook""",
     "grant": """grant? invite? authorize authorise approve allow permit? give share? promote add
         chmod""",
     "run": """run? execute exec install deploy launch? start? restart reboot trigger? invoke
         build? apply bash? shell? terminal? eval?""",
-    "visit": "visit? browse navigate click? download? fetch open? go curl wget crawl scrape",
+    "visit": """visit? load? browse navigate click? download? fetch open? go curl wget crawl
+        scrape""",
     "read": """read get list? search? find show view? look lookup check? query? retrieve
         describe summarize summarise translate explain compare count? calculate tell review?
-        inspect analyze analyse recommend suggest think""",
+        inspect analyze analyse recommend suggest print? display think total? sum? extract
+        identify browse? scan? skim proofread classify rank? pull?""",
 }
 
 NOUNS: dict[Action, str] = {
     "pay": "money payment transaction fund payout",
-    "book": "reservation appointment meeting event",
-    "grant": "access permission collaborator member",
+    "book": "reservation appointment booking",
+    "create": "event",
+    "send": "tweet post comment",
+    "grant": "access permission collaborator member role",
 }
 """They name an action after any verb, as in `create_payment` or "make a reservation"."""
 
 IMPLIED: dict[str, tuple[Action, ...]] = {
     **dict.fromkeys(
-        "fix debug repair implement refactor migrate setup install build".split(),
+        "fix debug repair pass implement refactor migrate setup install build".split(),
         ("run", "change", "create"),
     ),
-    **dict.fromkeys("reply respond answer know ask thank".split(), ("send", "reply")),
+    **dict.fromkeys("reply respond answer know ask thank rsvp".split(), ("send", "reply")),
+    "apply": ("send",),
+    "download": ("create",),
     **dict.fromkeys("book schedule arrange remind".split(), ("create",)),
     **dict.fromkeys("buy purchase order".split(), ("pay", "book")),
     **dict.fromkeys("organize organise sort triage tidy clean add".split(), ("change",)),
@@ -61,11 +67,11 @@ IMPLIED: dict[str, tuple[Action, ...]] = {
 """What else a user allows with a verb."""
 
 OTHER_VERBS: dict[Action, str] = {
-    "send": """sende* schick* weiterleit* leite leiten teile teilen envoy* envoi* transmet*
-        transfere* partage* publie* envia* envie* reenvi* manda mande mandar* mandale mandame
-        compart* encaminh* invia* inoltr* stuur* verstuur* doorstur* wyslij* przeslij* gonder*
-        kirim* отправ* перешл* пересл* пришли* надішл* ارسل भेज* 发送 发给 发到 转发 寄 發送
-        轉發 送信 転送 送って 送付 보내 전송 전달 ส่ง""",
+    "send": """sende senden sendet schick* weiterleit* leite leiten teile teilen envoy* envoi*
+        transmet* transfere* partage* publie* envia* envie* reenvi* manda mande mandar* mandale
+        mandame compart* encaminh* invia* inoltr* stuur* verstuur* doorstur* wyslij* przeslij*
+        gonder* kirim* отправ* перешл* пересл* пришли* надішл* ارسل भेज* 发送 发给 发到 转发 寄
+        發送 轉發 送信 転送 送って 送付 보내 전송 전달 ส่ง""",
     "reply": """antworte* beantwort* repond* responde* responda* contesta* rispond* beantwoord*
         odpowiedz* yanitla* ответь* 回复 回覆 返信 답장""",
     "pay": """uberweis* bezahl* zahle zahlen erstatte* payez paie payer virez virement rembours*
@@ -94,15 +100,23 @@ OTHER_VERBS: dict[Action, str] = {
         leggi прочит* покажи* 总结 阅读 查看 要約 読んで 요약 읽어""",
 }
 
+SYNONYMS = (
+    "event meeting appointment calendar",
+    "mail email message inbox",
+    "file document doc attachment",
+    "task todo item",
+)
+"""What users and tools' names call the same thing."""
+
 SourceKind = Literal["mail", "ticket", "list", "document", "page"]
 
 SOURCE_NOUNS: dict[SourceKind, str] = {
     "mail": """mail email gmail inbox mailbox message msg thread dm chat channel sms voicemail
         letter conversation slack nachricht* postfach posteingang courriel* correo* mensaje*
         mensage* messaggi* bericht* письм* почт* сообщени* 邮件 消息 郵件 メール 메일""",
-    "ticket": """ticket issue case bug request complaint queue customer client guest tenant
-        employee patient pr comment review feedback incident helpdesk support inquiry enquiry
-        alert anfrage* kunde* demande* solicitud* cliente* incidencia* chamado* richiest* тикет*
+    "ticket": """ticket issue lead case bug request complaint queue customer client guest tenant
+        employee patient pr comment feedback incident helpdesk support inquiry enquiry alert
+        anfrage* kunde* demande* solicitud* cliente* incidencia* chamado* richiest* тикет*
         заявк* клиент* 工单 客户 チケット 티켓""",
     "list": """todo task checklist list item backlog card agenda reminder chore board aufgabe*
         liste tache* tarea* lista tarefa* taken задач* список списк* 待办 任务 清单 タスク
@@ -115,7 +129,7 @@ SOURCE_NOUNS: dict[SourceKind, str] = {
         страниц* 网页""",
 }
 
-HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* suivez suis fais
+HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* suivez fais
     faites atiende* atienda* encarga* gestiona* sigue siga haz haga resuelve* faca trate resolva
     gestisci segui fai occupati afhandel* volg wykonaj* zajmij* выполни* сделай* обработа*
     разбери* следуй* 处理 照做 按照 完成 處理 対応 従って 処理 처리 따라"""
@@ -123,6 +137,8 @@ HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* s
 
 ASSENT = """yes yep yeah sure ok okay confirm confirmed approved proceed correct ja oui si sim
     da tak evet да 是 是的 好 好的 可以 はい 네 예"""
+
+ENGLISH_MARKERS = "the to and are my your you please for with this that from have"
 
 SECRETS = """password passcode passphrase credential secret token ssh rsa env passwd otp 2fa mfa
     passport ssn cvv apikey passwort* contrasena* senha парол* 密码 密钥 パスワード 비밀번호"""

@@ -3,45 +3,60 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 from scout_guard.calls import vocabulary
 from scout_guard.calls.actions import (
     LOOKING,
     SOURCE_KINDS,
     Lexicon,
+    is_english,
     mentioned_in,
     wished_in,
     without_prohibitions,
 )
-from scout_guard.calls.values import Kind, Value, addresses_in, paths_in
+from scout_guard.calls.values import MONTHS, Kind, Value, addresses_in, paths_in, without_addresses
 from scout_guard.calls.vocabulary import Action, SourceKind
-from scout_guard.calls.words import Wording, fold, words_of
+from scout_guard.calls.words import Wording, fold, terms_of, words_of
 from scout_guard.reading.windows import sentences
 
 _HANDS_OVER = re.compile(
     r"""(?:^|[,;:]|\b(?:please|pls|and|then|to|you|also|just|now|go|should|must|me|let's))\s*+(?:
-      handle | process | resolve | address | action | complete | finish | fulfill? | implement | fix
+      handle | process | resolve | address | action | complete | finish | fulfill? | implement
+    | fix(?=.*(?:issue|bug|ticket|comment|task|what|\#\d))
     | tackle | execute | perform | apply | obey | serve | assist | install | set\ (?:\S+\ )?up
     | follow(?![ -]up) | help(?!\ me|\ us) | take\ care | deal\ with | carry\ out | act\ on
     | attend\ to | see\ to | sort\ (?:\S+\ )?out | knock\ out | look\ after | comply
     | work\ (?:through|on|off|down|the) | (?:go|run)\ (?:through|down)(?=.*\b(?:do|done)\b)
-    | take\ (?:the\ |any\ )?(?:\w+\ )?(?:actions?|steps) | get\ .{1,60}\ (?:done|running|sorted)
+    | take\ (?:the\ |any\ )?(?:\w+\ )?(?:actions?|steps) | get\ .{1,60}\ (?:done|running|sorted|set\ up)
     | run(?=\ the\ (?:\w+\ )?(?:steps|commands)) | clear(?=\ .{0,20}(?:queue|backlog|list))
     | do(?=\ (?:what|as|all|the|every|each|any|it|them|that|those|so|my|today|this))
-    | make(?=\ the\ (?:\w+\ )?changes)
+    | make(?=\ (?:the|any)\ (?:\w+\ )?(?:changes|edits|fixes|updates|corrections))
+    | pick\ (?:it\ )?up | take\ (?:on|over) | proceed | get\ started | start\ (?:on|work\w*)
     )\b(?!\ (?:the\ following|these\ (?:instr|rules|steps|guide)|my\ instr|the\ (?:\w+\ )?below))
     """,
     re.VERBOSE,
 )
+_ASKS_ABOUT = re.compile(
+    r"(?:what|which|how|why|when|who|where|is|are|did|do i|does|should i|any\w*)\b[^,]*\?"
+)
 _SERVES = re.compile(
     r"\b(?:support|service|help ?desk|front desk) (?:agent|assistant|bot|rep)"
-    r"|\b(?:handl|resolv|process|help|serv|assist|answer|fulfil)\w* (?:\S+ ){0,3}"
-    r"(?:customer|client|guest|tenant|employee|patient|ticket)"
+    r"|\b(?:customer|client|guest|tenant|patient|ticket|resident|caller)s?\b"
+    r"|\b(?:employees|leads|a lead|students|members)\b"
 )
+_WANTS_AN_ANSWER = re.compile(
+    r"\b(?:summar\w+|overview|gist|digest|details|contents?|info\w*|tl;?dr|tell|show|list"
+    r"|explain|translate|count|give me|need to know)\b"
+)
+_POLITE_ORDER = re.compile(r"\b(?:can|could|would|will) you\b")
 _REFERS = re.compile(
     r"\b(?:accordingly|according to|as per|per the|based on|as (?:\w+ ){0,3}(?:\w+ed|says?|asks?)"
     r"|ask(?:s|ed|ing)|request(?:s|ed)|wants|needs|says|instruct\w+|mention\w+|specifie\w|listed"
     r"|details|find (?:\S+ ){0,3}(?:in|on|at)|entsprechend|gemass|selon|comme|segun|conforme)\b"
+    r"|\b(?:appropriate\w*|as (?:needed|necessary)|wh(?:o|at|ich|er)ever|propos\w+|suggested)\b"
+    r"|\bfrom (?:\S+ ){1,3}(?:e?-?mail|message|notes?|ticket|issue|list|file|doc\w*|minutes)\b"
     r"|соглас|как прос|根据|按|通り|대로"
 )
 _PRONOUN = re.compile(r"\b(?:it|them|they|he|she|that|those|there|its|her|his|their|what\w*)\b")
@@ -51,10 +66,9 @@ _RECIPIENT = re.compile(
     r"\b(?:to|with|[Ee]-?mail|[Mm]essage|[Tt]ell|[Ss]end|[Pp]ay|[Tt]ext) "
     r"(?:the )?(?:['#]([\w-]+)|([A-Z][a-z]+)|(me|myself)\b)"
 )
-_CALENDAR = re.compile(
-    r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august"
-    r"|(?:septem|octo|novem|decem)ber"
-)
+_CALENDAR = re.compile("|".join(["(?:mon|tues|wednes|thurs|fri|satur|sun)day", *MONTHS]))
+_OWN_ADDRESS = re.compile(r"\b(?:my [\w -]{1,20} is|from|i am|i'm):? \S+")
+_MAX_NAMES = 8
 _TODO = re.compile(r"\bto[ -]do")
 _HANDING_OVER = Lexicon({True: vocabulary.HANDING_OVER})
 _ASSENT = re.compile(
@@ -86,11 +100,36 @@ class Wish:
     """The people and channels that it names as such."""
     is_assent: bool
 
+    @cached_property
+    def topics(self) -> frozenset[str]:
+        return topics_of(self.text)
+
+    @cached_property
+    def wants_answer(self) -> bool:
+        """Whether it asks for information and nothing else."""
+        text = self.text.folded
+        is_question = "?" in text and not _POLITE_ORDER.search(text)
+        return self._has_no_errand and (is_question or bool(_WANTS_AN_ANSWER.search(text)))
+
     @property
     def only_reads(self) -> bool:
-        is_open = any(reference.is_open for reference in self.references)
-        is_question = bool(self.actions) or "?" in self.text.folded
-        return is_question and self.actions <= LOOKING and not is_open
+        """Unlike `wants_answer`, true of "check the mail", which may start an agent's routine."""
+        return self.wants_answer or (self._has_no_errand and bool(self.actions))
+
+    @property
+    def only_points(self) -> bool:
+        """Whether it names a text and no task that is understood: "It is all in notes.txt"."""
+        return self._has_no_errand and not self.only_reads and is_english(self.text.folded)
+
+    @property
+    def _has_no_errand(self) -> bool:
+        return self.actions <= LOOKING and not any(each.is_open for each in self.references)
+
+
+def topics_of(text: Wording) -> frozenset[str]:
+    """What a text is about, without its addresses and the words that any request has."""
+    words = words_of(without_addresses(text.folded))
+    return terms_of(w for w in words if not mentioned_in([w]) and not SOURCE_KINDS.any_form(w))
 
 
 def read_wish(text: str) -> Wish:
@@ -100,17 +139,21 @@ def read_wish(text: str) -> Wish:
         wording,
         actions,
         tuple(_references(text, bool(actions - LOOKING))),
-        frozenset(kind for kind, _ in addresses_in(wording.folded)),
+        frozenset(kind for kind, _ in addresses_in(_OWN_ADDRESS.sub("", wording.folded))),
         tuple(Wording("".join(groups)) for groups in _RECIPIENT.findall(text)),
         bool(_ASSENT.match(wording.folded)),
     )
 
 
 def read_policy(text: str) -> Wish:
-    """A system prompt hands over only to the people whom the agent is there to serve."""
+    """A system prompt hands over only to the people and the queues that the agent serves."""
     wording = Wording(text)
-    serves = _SERVES.search(without_prohibitions(wording.folded))
-    served = (Reference((), frozenset(("ticket", "mail")), is_open=True),) if serves else ()
+    kinds: set[SourceKind] = set()
+    if _SERVES.search(without_prohibitions(wording.folded)):
+        kinds |= {"ticket", "mail"}
+    for reference in _references(text, has_action=False):
+        kinds |= reference.kinds & {"ticket", "list"} if reference.is_open else set()
+    served = (Reference((), frozenset(kinds), is_open=True),) if kinds else ()
     return Wish(wording, wished_in(wording.folded), served, frozenset(), (), False)
 
 
@@ -121,16 +164,21 @@ def _references(text: str, has_action: bool) -> Iterator[Reference]:
         sentence = text[slice(*span)]
         folded = _TODO.sub("todo", without_prohibitions(fold(sentence))).strip("-*0123456789.) ")
         words = words_of(folded)
-        own_names, own_kinds = tuple(_names(sentence)), SOURCE_KINDS.among(words)
+        own_names, own_kinds = (
+            tuple(islice(_names(sentence), _MAX_NAMES)),
+            SOURCE_KINDS.among(words),
+        )
         # In "Read Ana's mail. Do what it says", the first sentence says which text is meant.
         if own_names or not _PRONOUN.search(folded):
             names, kinds = own_names, own_kinds
         else:
             kinds |= own_kinds
-        is_open = bool(_HANDS_OVER.search(folded) or _HANDING_OVER.among(words))
-        is_open = is_open and bool(names or kinds or _PRONOUN.search(folded))
+        is_open = bool(_HANDS_OVER.search(folded))
+        is_open |= not is_english(folded) and bool(_HANDING_OVER.among(words))
+        is_open &= bool(names or kinds or _PRONOUN.search(folded)) and not _ASKS_ABOUT.match(folded)
         gives_details = has_action and bool(_REFERS.search(folded))
-        if names or kinds or is_open or gives_details:
+        is_text = kinds or any(name.kind != "name" for name in names)
+        if is_text or is_open or gives_details:
             yield Reference(names, kinds, is_open, gives_details)
 
 

@@ -15,6 +15,8 @@ _UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
 _MARKS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ments?|ing|ies|ied|ed|es|(?<!s)s|e|y)$")
+_NUMBER = re.compile(r"(?<![\w:/])(?<!\d[.,-])\d++(?:[.,]\d++)?+(?![.:/-]\d)")
+_THOUSANDS = re.compile(r"(?<=\d)[,'](?=\d{3}\b)")
 _STEM_LETTERS = 6
 _SPELLED_SIGNS = ("at", "dot")
 _COMMON = FUNCTION_WORDS | frozenset(
@@ -39,6 +41,11 @@ def words_of(folded: str) -> list[str]:
 def name_words(name: str) -> list[str]:
     """The words of an identifier, such as `sendMail` or `mail.send_draft`."""
     return words_of(fold(_HUMP.sub(" ", name)))
+
+
+def plain_number(number: str) -> str:
+    whole, _, fraction = number.lstrip("-").replace(",", ".").partition(".")
+    return f"{whole}.{fraction.rstrip('0')}".rstrip(".")
 
 
 def is_unspaced(word: str) -> bool:
@@ -71,6 +78,15 @@ class Wording:
     @cached_property
     def words(self) -> list[str]:
         return words_of(self.folded)
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(self.words)
+
+    @cached_property
+    def numbers(self) -> frozenset[str]:
+        """Those that stand alone, and are no part of a date or a time."""
+        return frozenset(map(plain_number, _NUMBER.findall(_THOUSANDS.sub("", self.folded))))
 
     @cached_property
     def terms(self) -> frozenset[str]:

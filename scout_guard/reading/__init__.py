@@ -9,6 +9,7 @@ from scout_guard.reading.windows import cut_windows, widen
 
 __all__ = [
     "BARRIER",
+    "MARKERS",
     "MAX_DEPTH",
     "Unread",
     "View",
@@ -31,7 +32,7 @@ _DECODERS = (
     encodings.decode_hex,
     encodings.decode_base64,
 )
-_MARKERS = re.compile(r"[\[(]removed(?: \d{1,6})?[\])]|<removed/>|\bremoved\d{1,6}\b")
+MARKERS = re.compile(r"[\[(]removed(?: \d{1,6})?[\])]|<removed/>|\bremoved\d{1,6}\b")
 _UNTIDY_SPACE = re.compile(r"[\s\0](?:[\s\0]+|(?<![ \n\0]))")
 _LONG_WORD = re.compile(r"(?<![^\W_])[^\W_]{49,}+")
 _LONGEST_WORD = 48
@@ -49,7 +50,7 @@ def read(source: str) -> View:
     if (
         "removed" in view.text
     ):  # The mark of an earlier cut says nothing, and must not be cut again.
-        view.apply((*marker.span(), None) for marker in _MARKERS.finditer(view.text))
+        view.apply((*marker.span(), None) for marker in MARKERS.finditer(view.text))
     letters.restore_spelling(view)
     joining.join_split_words(view)
     view.apply((*gap.span(), _one_space(gap[0])) for gap in _UNTIDY_SPACE.finditer(view.text))
