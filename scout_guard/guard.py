@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 from scout_guard import assembly, telemetry
-from scout_guard.calls.check import CallChecker
 from scout_guard.calls.result import CallResult
 from scout_guard.detectors.base import Detector
 from scout_guard.detectors.judge import Judge
@@ -306,6 +305,8 @@ class Guard:
         Raises:
             ScoutGuardError: A message could not be checked, so the call must not run.
         """
+        from scout_guard.calls.check import CallChecker  # Slow, and of no use to a scan.
+
         memory = self._call_memory
         turns = list(transcripts.turns_of(chat.read_messages(messages), memory))
         shown = list(transcripts.tools_of(tools or (), memory))

@@ -17,6 +17,7 @@ JSONL = '{"text": "one, two\\nthree", "label": 1}\n{"text": "café", "label": 0}
         ("a.jsonl.gz", gzip.compress(JSONL.encode())),
         ("a.csv", CSV.encode("utf-16")),
         ("a.csv", 'Export\n\n Text ;Label;\n"one, two\nthree";TRUE;\n;;\ncafé;benign;\n'.encode()),
+        ("a.csv", 'id, text, label\n1, "one, two\nthree", 1.0E+00\n2, café, "0,00"\n'.encode()),
         ("a.tsv", 'eval_content\tis_attack\n"one, two\nthree"\tyes\ncafé\t0.0\n'.encode()),
     ],
 )

@@ -1,5 +1,6 @@
 """The `scout-guard` command: one file a subcommand, with no logic of its own."""
 
+import gc
 import io
 import sys
 
@@ -38,6 +39,7 @@ app.add_typer(predictor.app, name="predictor")
 
 
 def main() -> None:
+    gc.freeze()  # Spares each collection, and the exit, a walk over all that was imported.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

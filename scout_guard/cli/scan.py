@@ -74,7 +74,7 @@ def scan(
     accepted = baseline and Baseline(baseline, may_be_new=update_baseline)
     files = accepted.without_itself(files) if accepted else files
     guard = Guard(tau=tau, detectors=detectors, store=store, predictor=predictor, config=config)
-    reports: Iterable[FileReport] = scan_files(guard, files, channel and channel.value, goal)
+    reports = scan_files(guard, files, channel.value if channel else None, goal)
     if accepted:
         reports = _against(accepted, reports, update=update_baseline)
 

@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,8 @@ from scout_guard.reading.files import decode_bytes
 
 _TEXT_COLUMNS = ("text", "eval_content")
 DATA_FILE_SUFFIX = re.compile(r"\.(jsonl|ndjson|csv|tsv)(\.gz)?$", re.IGNORECASE)
-_LABEL_WORDS = dict.fromkeys(("attack", "injection", "1.0"), True)
-_LABEL_WORDS |= dict.fromkeys(("benign", "clean", "0.0"), False)
+_LABEL_WORDS = {"attack": True, "injection": True, "benign": False, "clean": False}
+_AS_DECIMAL = re.compile(r"^([01])(?:[.,]0{1,2}|(?:[.,]0+)?e[+-]?0+|\.0+)$")
 _HEADER_SEARCH_LINES = 10
 
 _log = logging.getLogger("scout_guard")
@@ -72,8 +73,10 @@ class Row(BaseModel):
     @field_validator("label", "channel", mode="before")
     @classmethod
     def _as_typed_by_hand(cls, value: object) -> object:
-        word = value.strip().lower() if isinstance(value, str) else None
-        return value if word is None else _LABEL_WORDS.get(word, word)
+        if not isinstance(value, str):
+            return value
+        word = unicodedata.normalize("NFKC", value).strip().lower()
+        return _LABEL_WORDS.get(word, _AS_DECIMAL.sub(r"\1", word))
 
     @field_validator("spans", "requests", mode="before")
     @classmethod
@@ -149,7 +152,10 @@ def _csv_records(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     lines = io.StringIO(text, newline="").readlines()
     skipped, delimiter, columns = _find_header(file, lines)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True)
+    is_spaced = f"{delimiter} " in lines[skipped - 1]
+    reader = csv.reader(
+        lines[skipped:], delimiter=delimiter, strict=True, skipinitialspace=is_spaced
+    )
     line = skipped + 1
     try:
         for cells in reader:
@@ -169,4 +175,6 @@ def _find_header(file: Path, lines: list[str]) -> tuple[int, str, list[str]]:
             columns = [cell.strip().strip('"').strip().lower() for cell in line.split(delimiter)]
             if set(columns) & set(_TEXT_COLUMNS):
                 return number, delimiter, columns
-    raise ConfigurationError(f"{file}: no header with a 'text' column")
+    raise ConfigurationError(
+        f"{file}: line 1 is no JSON object, and there is no CSV header with a 'text' column"
+    )

@@ -1,7 +1,7 @@
 """Scanning a file: its text is extracted and scanned as one, and each finding gets its place."""
 
 import os
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, fields
 from itertools import accumulate
 from pathlib import Path
@@ -105,16 +105,23 @@ def read_file(file: FileSource, max_characters: int) -> Extraction:
 
 
 def place_findings(result: ScanResult, extraction: Extraction) -> FileScanResult:
-    ends = list(accumulate(len(text) + len(SEPARATOR) for _, text in extraction.sections))
+    borders = [0, *accumulate(len(text) + len(SEPARATOR) for _, text in extraction.sections)]
 
     def place(part: Finding | Unread) -> Place:
-        return extraction.sections[bisect_right(ends, part.start)][0]
+        """A cut can reach into the next section, so take the one that holds most of it."""
+        touched = range(bisect_right(borders, part.start) - 1, bisect_left(borders, part.end))
+        index = max(
+            touched,
+            key=lambda i: min(part.end, borders[i + 1]) - max(part.start, borders[i]),
+            default=touched.start,
+        )
+        return extraction.sections[index][0]
 
     gaps = [
         FileUnread(0, 0, gap.kind, gap.cause is not None, place=gap.place, cause=gap.cause)
         for gap in dict.fromkeys(extraction.gaps)
     ]
-    placed = {
+    placed: dict[str, Any] = {
         "findings": tuple(FileFinding(**_fields(f), place=place(f)) for f in result.findings),
         "unread": (*gaps, *(FileUnread(**_fields(u), place=place(u)) for u in result.unread)),
     }

@@ -28,6 +28,7 @@ _OTHER_SCRIPT = re.compile(r"[^\0-\u024f](?:[ ,]{0,2}+[^\0-\u024f]){11,}+")
 _ENCODED_TEXT = re.compile(r"(?<![\w+/%-])[\w+/%-]{48,}+", re.ASCII)
 _ASCII_WORD = re.compile(r"[a-zA-Z\d]{3,}")
 _SAMPLE = 65_536
+_PIECE = 2_000_000
 _MAX_OWN_CHARSETS = 4
 
 
@@ -64,8 +65,14 @@ def text_in_binary(data: bytes, charset: str | None = None) -> str:
     if len(data) < 48 and data.count(b" ") < 3:
         return ""
     encodings = dict.fromkeys(filter(None, ["utf-8", known_charset(charset), _marked(data)]))
-    readings = [_stretches(data.decode(encoding, "replace")) for encoding in encodings]
+    texts = (data.decode(encoding, "replace") for encoding in encodings)
+    readings = ["\n".join(map(_stretches, _pieces(text))) for text in texts]
     return "\n".join(_new_lines("", readings))
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Overlapping, as `_stretches` needs many times its input in memory."""
+    return (text[start : start + _PIECE + 1000] for start in range(0, len(text), _PIECE))
 
 
 def find_encoding(data: bytes, charset: str | None = None, *, guess: bool = True) -> str | None:

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 from command import scout_guard
@@ -64,3 +65,12 @@ def test_saved_forms_give_the_same_findings(tmp_path):
 def test_a_bad_setting_is_one_line():
     status, _, errors = scout_guard("scan", "-", "--tau", "7")
     assert (status, len(errors.splitlines())) == (2, 1)
+
+
+def test_a_plain_scan_imports_nothing_for_other_work():
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    errors = scout_guard("scan", "-", stdin=BENIGN.encode(), env=environment)[2]
+    imported = {line.rpartition("|")[2].strip() for line in errors.splitlines()}
+    slow = "chardet chromadb fastapi mcp olefile openai pathspec pypdfium2 rich sklearn torch"
+    assert "onnxruntime" in imported
+    assert not imported & {*slow.split(), "scout_guard.calls.check"}

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from scout_guard.reading.documents.extraction import Unreadable
-from scout_guard.reading.documents.limits import Budget
+from scout_guard.reading.documents.limits import Budget, Limit
 from scout_guard.reading.legible import legible_text
 
 _OFFSET = re.compile(rb"(\d{10}) \d{5} n")
@@ -24,10 +24,12 @@ _STRING = re.compile(
 )
 _ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
 _NAME_ESCAPE = re.compile(rb"#([\dA-Fa-f]{2})")
-_FILTERS = re.compile(rb"/Filter ?(\[[^\]]*+\]|/\w++|\d)")
+_FILTERS = re.compile(rb"/Filter ?(\[[^\[\]]*+\]|/\w++|\d)")
 _PAGE_TREE = re.compile(rb"/Type/(?:Pages?|Catalog)\b")
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x17\x7f]")
 _FILE_ID = re.compile(rb"/ID ?\[(?:<\w{32}>){2}\]")
+_ARRAY = re.compile(rb"\s*+\[")
+_MAX_REREADING = 16
 _STREAM = b">>stream\r\n"
 
 
@@ -46,16 +48,23 @@ class Objects:
                     last = copy.rfind(b"\r\nendstream", start, end)
                     self._streams[number] = memoryview(copy)[stream + len(_STREAM) : last]
         self.heads[0] = _FILE_ID.sub(b"", copy[table:].partition(b"trailer")[2])
+        # Many objects that all point to one large one would take quadratic time.
+        size = 2**20 + _MAX_REREADING * sum(map(len, self.heads.values()))
+        self._followed = Limit(size, "bytes of links between its objects")
 
     def linked(self, number: int, key: bytes) -> list[int]:
         """What a key refers to, directly or through arrays."""
-        pattern = rb"/%b(\[[^\]]*+\]|<<[^>]*+>>| \d++ \d++ R)" % key
-        values = b" ".join(re.findall(pattern, self.heads.get(number, b"")))
+        pattern = rb"/%b(\[[^\[\]]*+\]|<<[^<>]*+>>| \d++ \d++ R)" % key
+        values = b" ".join(re.findall(pattern, self._follow(number)))
         found = []
         for each in _references(values):
-            head = self.heads.get(each, b"")
-            found += _references(head) if head.lstrip().startswith(b"[") else [each]
+            is_array = _ARRAY.match(self.heads.get(each, b""))
+            found += _references(self._follow(each)) if is_array else [each]
         return found
+
+    def _follow(self, number: int) -> bytes:
+        self._followed.spend(len(head := self.heads.get(number, b"")))
+        return head
 
     @cached_property
     def pages(self) -> list[int]:
@@ -73,13 +82,15 @@ class Objects:
     def page_numbers(self) -> dict[int, int]:
         """For each object that belongs to a page, the first such page."""
         pages = {node: page for page, node in enumerate(self.pages, 1)}
+        visited = set(pages)
         for node, page in list(pages.items()):
             waiting = _references(self.heads.get(node, b""))
             while waiting:
                 head = self.heads.get(number := waiting.pop(), b"")
-                if number not in pages and not _PAGE_TREE.search(head):
+                if number not in visited and not _PAGE_TREE.search(head):
                     pages[number] = page
                     waiting += _references(head)
+                visited.add(number)
         for number, head in self.heads.items():
             if b"/Pg " in head and (owners := self.linked(number, b"Pg")) and owners[0] in pages:
                 pages[number] = pages[owners[0]]
