@@ -96,7 +96,8 @@ class Guard:
         self._cache = ResultCache(settings.cache_size)
         self._history: Recent[Any] = Recent()
         self._call_memory: Recent[Any] = Recent(_CALL_MEMORY_BYTES)
-        self.audit = settings.audit_log and AuditLog(settings.audit_log, settings.audit_excerpts)
+        log = settings.audit_log
+        self.audit = AuditLog(log, settings.audit_excerpts) if log else None
         self._engine = self._assemble()
 
     @property

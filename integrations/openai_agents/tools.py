@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from agents import (
     Agent,
@@ -48,7 +48,7 @@ def guarded_tool(original: Tool, enforcers: Sequence[Enforcer], refusal: Refusal
         case ShellTool(executor=execute) | LocalShellTool(executor=execute) if execute:
             shell: Any = copy.copy(original)
             shell.executor = lambda request: refusal(request.data.call_id) or execute(request)
-            return shell
+            return cast(Tool, shell)
         case ApplyPatchTool():
             patcher = copy.copy(original)
             patcher.editor = _GuardedEditor(original.editor, refusal)
