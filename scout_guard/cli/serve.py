@@ -18,6 +18,12 @@ def serve(
     max_body: Annotated[int, typer.Option(min=1, help="Bytes in one request.")] = 16_000_000,
     max_batch: Annotated[int, typer.Option(min=1, help="Texts in one request.")] = 256,
     queue: Annotated[int, typer.Option(min=0, help="Requests that may wait; more get 429.")] = 64,
+    queue_bytes: Annotated[
+        int, typer.Option(min=1, help="Bytes of all large requests held at once; more get 429.")
+    ] = 64_000_000,
+    drain: Annotated[
+        int, typer.Option(min=0, help="Seconds to finish the requests under way on SIGTERM.")
+    ] = 25,
     tau: common.TauOption = None,
     detectors: common.DetectorsOption = None,
     store: common.StoreOption = None,
@@ -32,6 +38,5 @@ def serve(
     )
     # Not an option: other users can read a command line.
     api_key = os.environ.get("SCOUT_GUARD_API_KEY", "").strip()
-    service.run(
-        make_guard, host, port, api_key, service.Limits(max_body, batch=max_batch, queue=queue)
-    )
+    limits = service.Limits(max_body, batch=max_batch, queue=queue, queue_bytes=queue_bytes)
+    service.run(make_guard, host, port, api_key, limits, drain)

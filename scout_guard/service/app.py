@@ -1,30 +1,22 @@
-"""The endpoints."""
+"""Puts the service together, and words its refusals."""
 
-import asyncio
-from collections.abc import Sequence
-from functools import partial
 from importlib.metadata import version
-from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from scout_guard.errors import InputTooLarge, ScoutGuardError
+from scout_guard.errors import ConfigurationError, InputTooLarge, ScoutGuardError
 from scout_guard.guard import Guard
-from scout_guard.results import ScanResult
-from scout_guard.runtime.threads import off_loop
-from scout_guard.service.gate import Gate, Limits
-from scout_guard.service.messages import (
-    BatchRequest,
-    BatchResult,
-    Options,
-    Problem,
-    Reply,
-    Result,
-    ScanRequest,
-    refusal,
-)
+from scout_guard.service import bodies
+from scout_guard.service.bodies import Problem, Reply, refusal
+from scout_guard.service.checks import Checks
+from scout_guard.service.gate import Gate
+from scout_guard.service.limits import Limits
+from scout_guard.service.metrics import Metrics
+from scout_guard.service.routes import make_routes
 
 _REFUSALS = {
     401: "The key is missing or wrong.",
@@ -33,15 +25,21 @@ _REFUSALS = {
     422: "The body is malformed.",
     429: "The queue is full. Try again after Retry-After seconds.",
     500: "A detector failed.",
+    503: "The service stopped before the check was done.",
 }
-_FIELDS = ScanRequest.model_fields.keys() | BatchRequest.model_fields.keys()
+_FIELDS = {
+    name
+    for model in vars(bodies).values()
+    if isinstance(model, type) and issubclass(model, bodies.Body)
+    for name in model.model_fields
+}
 
 
 def create_app(
     guard: Guard | None = None, *, api_key: str | None = None, limits: Limits | None = None
 ) -> FastAPI:
     """The service as an ASGI app. Without `api_key`, anyone who can reach it can use it."""
-    guard, limits = guard or Guard(), limits or Limits()
+    guard, limits, metrics = guard or Guard(), limits or Limits(), Metrics()
     app = FastAPI(
         title="scout-guard",
         version=version("scout-guard"),
@@ -50,14 +48,17 @@ def create_app(
         redoc_url=None,
         telemetry={"logs": False, "operation_spans": False, "auto_configure": False},
     )
-    app.add_middleware(Gate, api_key=api_key, limits=limits, workers=guard.workers)
+    routes = make_routes(Checks(guard, limits, metrics), guard.workers)
+    endpoints = [route.path for route in routes.routes if isinstance(route, APIRoute)]
+    app.add_middleware(Gate, api_key, limits, guard.workers, metrics, endpoints)
     app.exception_handler(RequestValidationError)(_malformed)
     app.exception_handler(400)(_undecodable)
     app.exception_handler(ScoutGuardError)(_not_checked)
+    # This only puts the key in the OpenAPI document; the gate checks it.
+    needs_key = [Depends(HTTPBearer(auto_error=False))] if api_key else []
     app.include_router(
-        _scanning_routes(guard, limits),
-        # This only puts the key in the OpenAPI document; the gate checks it.
-        dependencies=[Depends(HTTPBearer(auto_error=False))] if api_key else [],
+        routes,
+        dependencies=needs_key,
         responses={code: {"model": Problem, "description": why} for code, why in _REFUSALS.items()},
     )
 
@@ -66,43 +67,12 @@ def create_app(
         """Answers once the models are loaded, also while the queue is full."""
         return {"status": "ok"}
 
+    @app.get("/metrics", dependencies=needs_key, response_class=Response)
+    async def show_metrics() -> Response:
+        """In Prometheus's text format."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
     return app
-
-
-def _scanning_routes(guard: Guard, limits: Limits) -> APIRouter:
-    routes = APIRouter(prefix="/v1")
-    turns = asyncio.Semaphore(guard.workers)
-
-    async def scan_all(texts: list[str], asked: Options) -> Sequence[ScanResult | ScoutGuardError]:
-        scan_many = partial(
-            guard.scan_many, texts, channel=asked.channel, goal=asked.goal, policy=asked.policy
-        )
-        async with turns:
-            return await off_loop(lambda: scan_many(return_errors=True))
-
-    @routes.post("/scan", response_model=Result)
-    async def scan(request: ScanRequest) -> Reply:
-        """Check one text."""
-        [outcome] = await scan_all([request.text], request)
-        if isinstance(outcome, ScoutGuardError):
-            raise outcome
-        return Reply(_as_json(outcome, request))
-
-    @routes.post("/scan/batch", response_model=BatchResult)
-    async def scan_batch(request: BatchRequest) -> Reply:
-        """Check several texts. One that cannot be checked does not fail the others."""
-        if len(request.texts) > limits.batch:
-            raise InputTooLarge(f"a batch holds at most {limits.batch:,} texts")
-        outcomes = await scan_all(request.texts, request)
-        return Reply({"results": [_as_json(outcome, request) for outcome in outcomes]})
-
-    return routes
-
-
-def _as_json(outcome: ScanResult | ScoutGuardError, asked: Options) -> dict[str, Any]:
-    if isinstance(outcome, ScoutGuardError):
-        return {"flagged": True, "error": type(outcome).__name__, "detail": str(outcome)}
-    return outcome.to_dict(route=asked.explain, redacted=asked.redact)
 
 
 async def _malformed(_: Request, error: RequestValidationError) -> Reply:
@@ -113,9 +83,11 @@ async def _malformed(_: Request, error: RequestValidationError) -> Reply:
 
 
 async def _undecodable(_: Request, __: Exception) -> Reply:
-    return refusal(422, "Malformed", "body: not JSON in UTF-8")
+    return refusal(422, "Malformed", "body: not JSON in UTF-8, or not a form")
 
 
 async def _not_checked(_: Request, error: ScoutGuardError) -> Reply:
+    if isinstance(error, ConfigurationError):
+        return refusal(422, "Malformed", str(error))
     status = 413 if isinstance(error, InputTooLarge) else 500
     return refusal(status, type(error).__name__, str(error))

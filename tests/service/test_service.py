@@ -1,66 +1,22 @@
-import http.client
 import json
 import os
-import socket
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice
 
 import pytest
-import uvicorn
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from samples import ATTACK, BENIGN, POISONED, Keyword
 from servers import free_port, running
+from services import Scripted, call, serving
 from typer.testing import CliRunner
 
 from scout_guard import Guard, cli
-from scout_guard.service import Limits, create_app
+from scout_guard.service import Limits
 
 KEY = "correct-horse"
-
-
-@contextmanager
-def serving(guard, **options):
-    server = uvicorn.Server(uvicorn.Config(create_app(guard, **options), log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield listener.getsockname()[1]
-        finally:
-            server.should_exit = True
-            thread.join()
-
-
-def call(port, path, body=None, **headers):
-    """The status, the JSON and the headers of the reply."""
-    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-        connection.request(
-            "GET" if body is None else "POST",
-            path,
-            json.dumps(body) if isinstance(body, dict) else body,
-            {"Content-Type": "application/json"} | headers,
-        )
-        reply = connection.getresponse()
-        return reply.status, json.load(reply), reply.headers
-
-
-class Scripted(Keyword):
-    """Fails on one word, and waits on another."""
-
-    def __init__(self):
-        super().__init__()
-        self.release = threading.Event()
-
-    def detect(self, passages):
-        if "zzfail" in passages[0].text:
-            raise RuntimeError(passages[0].text)
-        if "zzwait" in passages[0].text:
-            self.release.wait(60)
-        return super().detect(passages)
 
 
 @pytest.fixture(scope="module")
