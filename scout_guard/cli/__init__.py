@@ -11,6 +11,7 @@ from scout_guard.cli import (
     evaluate,
     fingerprint,
     learn,
+    mcp,
     predictor,
     review,
     scan,
@@ -35,6 +36,7 @@ app.command("review")(review.review)
 app.command("learn")(learn.learn)
 app.command("train")(train.train)
 app.command("serve")(serve.serve)
+app.command("mcp")(mcp.mcp)
 app.add_typer(predictor.app, name="predictor")
 
 

@@ -49,7 +49,8 @@ class ToolDefinition:
             return tool
         given = dict(_fields(tool))
         for wrapper in ("function", "custom"):
-            if isinstance(given.get(wrapper), Mapping):
+            # Beside a name it is no wrapper, and must not replace what the model reads.
+            if "name" not in given and isinstance(given.get(wrapper), Mapping):
                 given |= given.pop(wrapper)
         name, description = given.pop("name", None), given.pop("description", None)
         if name is None and description is None:  # A provider's own tool has only a type or a key.
