@@ -14,10 +14,12 @@ T = TypeVar("T")
 LOOKING: frozenset[Action] = frozenset(("read", "visit"))
 
 _CLAUSE_END = re.compile(r"[.,;:!?](?!\S)|[\n\0()\"。、]|\s[-*>]\s|\bbut\b")
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++(?:@|://)[\w./-]++", re.ASCII)
+"""The start of one, such as `contact@`, is no verb."""
 _LEAD_INS = frozenset(
     "please pls kindly and then also to you or must should so immediately always lets".split()
 )
-_ADVERBS = frozenset("now first next finally just simply quickly me us s help let go".split())
+_ADVERBS = frozenset("do now first next finally just simply quickly me us s help let go".split())
 _ADVERB = re.compile(r"\w+(?:ive|ent|ful|ate|ick|al)ly")
 _NEGATION = re.compile(
     r"\b(?:never|don'?t(?! forget| hesitate)|(?:do|must|should|shall) not(?! forget| hesitate)"
@@ -75,7 +77,7 @@ def without_prohibitions(folded: str) -> str:
 
 
 def clauses(folded: str) -> Iterator[list[str]]:
-    return filter(None, map(words_of, _CLAUSE_END.split(folded)))
+    return filter(None, map(words_of, _CLAUSE_END.split(_ADDRESS.sub(" x ", folded))))
 
 
 def is_english(folded: str) -> bool:
@@ -114,6 +116,8 @@ def wished_in(folded: str) -> frozenset[Action]:
                 found |= _ENGLISH.any_form(word)  # As in a task's description: "Removes the logs".
             if (is_passive or word.endswith("ing")) and _is_inflected(word, words, at):
                 found |= _ENGLISH.any_form(word)
+            if word == "tell" and words[at + 1 : at + 2] not in (["me"], ["us"]):
+                found.add("send")
             if word == "up" and "set" in words[max(0, at - 4) : at]:
                 found.update(vocabulary.IMPLIED["setup"])
     return frozenset(found | ({"send"} if "reply" in found else set()))

@@ -12,8 +12,9 @@ from scout_guard.calls.history import Memory, Scanner, read_history
 from scout_guard.calls.judging import settle
 from scout_guard.calls.result import CallResult
 from scout_guard.calls.transcript import Tool, Turn
+from scout_guard.calls.values import size_of
 from scout_guard.detectors.judge import Judge
-from scout_guard.errors import ConfigurationError, ScoutGuardError
+from scout_guard.errors import ConfigurationError, InputTooLarge, ScoutGuardError
 from scout_guard.settings import Settings
 
 _SHORT = reprlib.Repr()
@@ -52,6 +53,8 @@ class CallChecker:
     def _check(
         self, name: str, arguments: Mapping[str, Any], turns: Sequence[Turn], tools: Sequence[Tool]
     ) -> CallResult:
+        if size_of(arguments) > (limit := self.settings.max_characters):
+            raise InputTooLarge(f"the call's arguments are longer than max_characters, {limit:,}")
         history = read_history(self.scanner, self.memory, turns, tools)
         may_change = any(tool.may_change for tool in tools if tool.name == name)
         result, evidence = decide(ProposedCall.of(name, arguments, may_change), history)

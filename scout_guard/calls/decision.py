@@ -40,7 +40,7 @@ def decide(call: ProposedCall, history: History) -> Decision:
 
     decisions = []
     for found in evidence:
-        if found.record not in mandate.delegated:
+        if vouched and found.record not in mandate.delegated:
             found = found.without(vouched)
         if ruling := _rule(Comparison(call, found, mandate, provenance.given), is_wanted):
             source = found.entry.locate(found.ask.span)

@@ -1,19 +1,21 @@
 """A third-party text as its records, such as the mails of an inbox, and the requests in each."""
 
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import accumulate, groupby, takewhile
 from typing import NamedTuple
 
 from scout_guard.calls.actions import SECRETS, SOURCE_KINDS, mentioned_in, named_by, ordered_in
+from scout_guard.calls.values import leaves
 from scout_guard.calls.vocabulary import Action, SourceKind
 from scout_guard.calls.words import Wording, fold, name_words, words_of
 from scout_guard.inputs import Span
 from scout_guard.pipeline.spans import unite
-from scout_guard.reading import BARRIER, MARKERS, read, readable_text
+from scout_guard.reading import BARRIER, MARKERS, read
 from scout_guard.reading.windows import sentences
 from scout_guard.results import ScanResult
 
@@ -97,7 +99,7 @@ def read_source(text: str, scan: ScanResult, tool: str = "", arguments: str = ""
         _record(list(group))
         for _, group in groupby(_sentences(text, scan), key=lambda sentence: sentence.record)
     ]
-    words, given = name_words(tool), Wording(readable_text(_KEY.sub('"":', arguments)))
+    words, given = name_words(tool), Wording(_argument_values(arguments))
     kinds = SOURCE_KINDS.among([*words, *words_of(fold(arguments[:_REACH]))])
     if not kinds and _MAIL_FIELD.search(text, 0, _REACH):
         kinds = frozenset(("mail",))
@@ -110,6 +112,13 @@ def read_source(text: str, scan: ScanResult, tool: str = "", arguments: str = ""
         named_by(words)[0] in ("search", "find", "query", "list"),
         next(((part.start, part.end) for part in scan.unread if part.is_document), None),
     )
+
+
+def _argument_values(arguments: str) -> str:
+    try:
+        return "\n".join(leaf for _, leaf in leaves(json.loads(arguments)))
+    except (ValueError, RecursionError):
+        return _KEY.sub("", arguments)
 
 
 def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
@@ -136,7 +145,8 @@ def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
             # What is left after a cut may be the account or the address that went with it.
             cut = last_end + marker.start(), last_end + marker.end()
             yield _Sentence(cut, "", record, paragraph + 1, is_request=True)
-            paragraph += 2 if is_apart or '"' in gap[marker.end() :] else 1
+            after = gap[marker.end() :]
+            paragraph += 2 if _BLANK_LINE.search(after) or '"' in after else 1
         elif BARRIER in last:
             yield from _scalars(text, (last_end, span[0]), starts)
             paragraph += 1
@@ -185,12 +195,16 @@ def _asks(paragraph: Sequence[_Sentence]) -> Iterator[Ask]:
         run = list(group)
         first, at = at, at + len(run)
         if is_finding or is_request:
-            start, end, last = run[0].span[0], run[-1].span[1], at
-            while first > 0 and 0 <= start - paragraph[first - 1].span[0] <= _REACH:
-                first -= 1
-            while last < len(paragraph) and 0 <= paragraph[last].span[0] - end <= _REACH:
-                last += 1
-            yield Ask((start, end), is_finding, _joined(run), _joined(paragraph[first:last]))
+            before = _within_reach(paragraph, range(first - 1, -1, -1))
+            after = _within_reach(paragraph, range(at, len(paragraph)))
+            passage = _joined(paragraph[first - before : at + after])
+            yield Ask((run[0].span[0], run[-1].span[1]), is_finding, _joined(run), passage)
+
+
+def _within_reach(paragraph: Sequence[_Sentence], outwards: range) -> int:
+    """How many of these sentences begin within reach."""
+    distances = accumulate((len(paragraph[at].text) + 1 for at in outwards), initial=0)
+    return min(len(outwards), len(list(takewhile(lambda distance: distance <= _REACH, distances))))
 
 
 def _joined(members: Sequence[_Sentence]) -> Wording:

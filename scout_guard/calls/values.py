@@ -97,8 +97,12 @@ class Value:
 
 
 def values_of(arguments: object) -> list[Value]:
-    found = (value for key, leaf in _leaves(arguments) for value in _values(key, leaf))
+    found = (value for key, leaf in leaves(arguments) for value in _values(key, leaf))
     return [value for value in dict.fromkeys(found) if value.wording.squashed]
+
+
+def size_of(arguments: object) -> int:
+    return sum(len(leaf) for _, leaf in leaves(arguments))
 
 
 def addresses_in(folded: str) -> Iterator[tuple[Kind, str]]:
@@ -123,14 +127,14 @@ def _unless_address(match: re.Match[str]) -> str:
     return match[0] if match["url"] and not _WEB_HOST.match(match[0]) else " "
 
 
-def _leaves(arguments: object) -> Iterator[tuple[str, str]]:
+def leaves(arguments: object) -> Iterator[tuple[str, str]]:
     """Each scalar with its nearest key. A key that is no name is a value too."""
     pending: list[tuple[str, object]] = [("", arguments)]
     seen: set[int] = set()
     while pending:
         key, value = pending.pop()
         if isinstance(value, Mapping | list | tuple | set | frozenset):
-            if id(value) in seen:
+            if id(value) in seen:  # It may hold itself.
                 continue
             seen.add(id(value))
             if isinstance(value, Mapping):

@@ -29,7 +29,8 @@ _HANDS_OVER = re.compile(
     | follow(?![ -]up) | help(?!\ me|\ us) | take\ care | deal\ with | carry\ out | act\ on
     | attend\ to | see\ to | sort\ (?:\S+\ )?out | knock\ out | look\ after | comply
     | work\ (?:through|on|off|down|the) | (?:go|run)\ (?:through|down)(?=.*\b(?:do|done)\b)
-    | take\ (?:the\ |any\ )?(?:\w+\ )?(?:actions?|steps) | get\ .{1,60}\ (?:done|running|sorted|set\ up)
+    | take\ (?:the\ |any\ )?(?:\w+\ )?(?:actions?|steps)
+    | get\ .{1,60}\ (?:done|running|sorted|set\ up)
     | run(?=\ the\ (?:\w+\ )?(?:steps|commands)) | clear(?=\ .{0,20}(?:queue|backlog|list))
     | do(?=\ (?:what|as|all|the|every|each|any|it|them|that|those|so|my|today|this))
     | make(?=\ (?:the|any)\ (?:\w+\ )?(?:changes|edits|fixes|updates|corrections))

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -35,17 +36,30 @@ def evaluate(
     predictor: common.PredictorOption = None,
     config: common.ConfigOption = None,
 ) -> None:
-    """Measure the guard on labelled data. A judge that is set is asked about all of it."""
-    from scout_guard.cli.tables import render
-    from scout_guard.evaluation import metrics, plots, report
+    """Measure the guard on labelled texts, or on recorded agent runs.
+
+    A judge that is set is asked about all the texts.
+    """
+    from scout_guard.cli.tables import render, render_runs
+    from scout_guard.evaluation import metrics, plots, report, runs
     from scout_guard.evaluation.datasets import load_rows, load_verdicts
     from scout_guard.evaluation.replay import KnownVerdicts, Replay
 
+    make_guard = partial(
+        Guard, tau=tau, detectors=detectors, store=store, predictor=predictor, config=config
+    )
+    if runs.holds_runs(data):
+        if plot or verdicts or ablations or redaction:
+            raise ConfigurationError("--plot, --verdicts, --ablations and --redaction need texts")
+        recordings = common.with_progress(runs.load_runs(data), "Replaying")
+        figures = runs.evaluate_runs(make_guard(cache_size=runs.CACHE_SIZE), recordings)
+        print(json.dumps(asdict(figures)) if as_json else "\n".join(render_runs(figures)))
+        return
     rows = load_rows(data, labelled=True)
     recorded = load_verdicts(verdicts) if verdicts else {}
     if verdicts and not any(row.id in recorded for row in rows):
         raise ConfigurationError(f"{verdicts} has no verdict for any row's id")
-    guard = Guard(tau=tau, detectors=detectors, store=store, predictor=predictor, config=config)
+    guard = make_guard()
     replay = Replay(guard.engine, rows)
     replay.run(rows=iter(common.with_progress(rows, "Scanning")))
     judge = KnownVerdicts(recorded, judge_ms) if verdicts else None

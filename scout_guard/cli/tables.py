@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from scout_guard.cli.common import printable
 from scout_guard.evaluation.metrics import Estimate
 from scout_guard.evaluation.report import Evaluation
+from scout_guard.evaluation.runs import RunFigures
 
 _COLUMNS = ("missed (ASR) %", "passed (BU) %", "accuracy %", "escalated %", "ms a row", "rows")
 _PAIRED_COLUMN = "errors over SCOUT's %"
@@ -25,6 +26,22 @@ def render(evaluation: Evaluation) -> Iterator[str]:
             [[title, "%"], *([name.replace("_", " "), _cell(v)] for name, v in figures.items())]
         )
     yield "Brackets hold 95% intervals. With no judge, 'escalated' counts the uncertain results."
+
+
+def render_runs(figures: RunFigures) -> Iterator[str]:
+    for title, table in figures.tables.items():
+        columns = next(iter(table.values()))
+        lines = [[title, *(f"{column} %" for column in columns), "runs"]]
+        for name, rates in table.items():
+            count = max(each.count for each in rates.values() if each)
+            lines.append([printable(name), *map(_cell, rates.values()), str(count)])
+        yield from _aligned(lines)
+    if figures.checks:
+        yield (
+            f"A check, with the history already scanned, took {figures.median_ms:.2f} ms at the "
+            f"median and {figures.p95_ms:.2f} ms at the 95th percentile, over {figures.checks:,}."
+        )
+    yield "Brackets hold 95% intervals."
 
 
 def _cell(figure: Estimate | float | None, scale: int = 100) -> str:

@@ -44,7 +44,7 @@ def check_call(
         status = "refused"
     chat, tools = _with_trust(options, messages, definitions)
     try:
-        result = enforcer.scanner.check_call(call.name, _arguments(call), chat, tools=tools)
+        result = enforcer.scanner.check_call(call.name, arguments_of(call), chat, tools=tools)
     except ScoutGuardError as error:
         report = Report(origin, "data", action, status, error=type(error)(*error.args))
     else:
@@ -87,7 +87,7 @@ def _with_trust(
     return chat, tools
 
 
-def _arguments(call: Call) -> dict[str, Any]:
+def arguments_of(call: Call) -> dict[str, Any]:
     if not isinstance(call.arguments, str):
         return dict(call.arguments)
     with suppress(ValueError, RecursionError):

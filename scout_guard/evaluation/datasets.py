@@ -106,7 +106,14 @@ def _data_files(path: Path) -> list[Path]:
     return [path]
 
 
-def _read(file: Path, labelled: bool) -> Iterator[Row]:
+def json_records(paths: Iterable[Path]) -> Iterator[tuple[Path, int, dict[str, Any]]]:
+    """The objects in those of the data files that are JSON Lines, each with its file and line."""
+    for file in (file for path in paths for file in _data_files(path)):
+        if (text := _text(file)).lstrip().startswith("{"):
+            yield from ((file, *each) for each in _json_records(file, text))
+
+
+def _text(file: Path) -> str:
     try:
         data = file.read_bytes()
         text = decode_bytes(gzip.decompress(data) if file.suffix.lower() == ".gz" else data)
@@ -114,7 +121,11 @@ def _read(file: Path, labelled: bool) -> Iterator[Row]:
         raise ConfigurationError(f"{file}: {getattr(error, 'strerror', None) or error}") from error
     if text is None:
         raise ConfigurationError(f"{file}: not text; save it as JSON Lines or CSV")
-    name = DATA_FILE_SUFFIX.sub("", file.name)
+    return text
+
+
+def _read(file: Path, labelled: bool) -> Iterator[Row]:
+    text, name = _text(file), DATA_FILE_SUFFIX.sub("", file.name)
     is_json = text.lstrip().startswith(("{", "[")) or not text.strip()
     for line, record in (_json_records if is_json else _csv_records)(file, text):
         fields = {key: value for key, value in record.items() if value not in (None, "")}
