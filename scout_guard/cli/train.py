@@ -18,9 +18,8 @@ def train(
         Path | None, typer.Option(help="For the default pool's checkpoints. Default: OUT.work")
     ] = None,
     scale: Annotated[float, typer.Option(min=0, help="Multiplies the length of training.")] = 1.0,
-    start_from: Annotated[
-        str | None,
-        typer.Option(help="Go on from the encoder in this folder of models, or from 'shipped'."),
+    rounds: Annotated[
+        int | None, typer.Option(min=1, help="For the default pool. More resume a finished run.")
     ] = None,
     detector: Annotated[
         Kind | None, typer.Option(help="Train this optional detector, not the default pool.")
@@ -33,25 +32,24 @@ def train(
     ] = None,
 ) -> None:
     """Train the default pool, which resumes when run again, or one optional detector."""
-    from scout_guard.detectors.shipped import DATA, Models
     from scout_guard.evaluation.datasets import load_rows
+    from scout_guard.training.roles import assign_roles, load_rules
 
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.ERROR)
     logging.getLogger("scout_guard").setLevel(logging.INFO)
     if detector is None:
         if backbone or device:
             raise ConfigurationError("--backbone and --device need --detector")
-        rows = load_rows(data)
+        rows = assign_roles(load_rows(data), load_rules(data))
         with requires_extra("train"):
-            from scout_guard.training.pipeline import build_models
+            from scout_guard.training.pipeline import ROUNDS, build_models
         work = work or out.resolve().with_name(f"{out.resolve().name}.work")
-        folder = start_from and (DATA if start_from == "shipped" else Path(start_from))
-        build_models(rows, out, work, scale, Models(folder) if folder else None)
+        build_models(rows, out, work, scale, rounds or ROUNDS)
         print(f"Wrote {out}. Use it with Guard(models=...) or SCOUT_GUARD_MODELS.")
     else:
-        if not backbone or work or start_from:
-            raise ConfigurationError("--detector needs --backbone, and no --work or --start-from")
-        rows = load_rows(data)
+        if not backbone or work or rounds:
+            raise ConfigurationError("--detector needs --backbone, and no --work or --rounds")
+        rows = assign_roles(load_rows(data), load_rules(data))
         with requires_extra("models"):
             from scout_guard.training.optional import build_detector
         build_detector(rows, detector, backbone, out, scale, device)

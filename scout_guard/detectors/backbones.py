@@ -12,7 +12,7 @@ import torch
 from transformers.utils.hub import cached_file
 
 from scout_guard.detectors.cards import short_digest
-from scout_guard.detectors.shipped import checksum
+from scout_guard.detectors.manifest import checksum
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Passage
 

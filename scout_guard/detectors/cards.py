@@ -7,8 +7,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from scout_guard.detectors.shipped import checksum
-from scout_guard.detectors.tagger import Calibration
+from scout_guard.detectors.manifest import Calibration, checksum
 from scout_guard.errors import ConfigurationError
 
 CARD = "detector.json"

@@ -13,8 +13,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from scout_guard.detectors.backbones import choose_device, loading, weights_digest
 from scout_guard.detectors.base import Verdict
 from scout_guard.detectors.cards import short_digest
+from scout_guard.detectors.manifest import Calibration
 from scout_guard.detectors.plain_tokens import PlainTokens
-from scout_guard.detectors.tagger import Calibration
 from scout_guard.detectors.trained import Trained
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Passage

@@ -1,29 +1,31 @@
 """The models in the wheel, or a folder that `scout-guard train` wrote."""
 
 import hashlib
-import json
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from scout_guard.detectors.base import Detector
+from scout_guard.detectors.format1 import OneHeadNetwork
+from scout_guard.detectors.manifest import MANIFEST, Manifest, checksum, load_manifest
+from scout_guard.detectors.network import ATTACKS, Network
 from scout_guard.detectors.rules import Rules
-from scout_guard.detectors.tagger import Calibration, Tagger
+from scout_guard.detectors.tagger import Tagger
+from scout_guard.detectors.trunks import CalibratedNetwork, EncoderTrunk, SketchTrunk, Trunk
 from scout_guard.errors import ScanFailed
 from scout_guard.reading.tokens import Vocabulary
 
 DATA = Path(__file__).parent.parent / "data"
-MODEL_FILES = ("tokenizer.json", "sketch.onnx", "encoder.onnx", "structure.npz")
 SKETCH, ENCODER = "sketch", "encoder"
 
 _PROFILES = {
     SKETCH: "A tiny convolutional tagger of injected tokens; fast, and weak where context matters.",
-    ENCODER: "A fine-tuned MiniLM that tags injected tokens in context; best in English.",
+    ENCODER: "A fine-tuned MiniLM that tags injected tokens of any class in context.",
+    "override": "A MiniLM's head for text that speaks to the model or steers its answer.",
+    "harmful": "A MiniLM's head for orders to leak, destroy, run remote code or weaken safeguards.",
+    "stray": "A MiniLM's head for a task with no place in its document or in the user's goal.",
 }
-
-
-def checksum(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 class Models:
@@ -31,43 +33,76 @@ class Models:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        file = folder / "manifest.json"
-        try:
-            manifest = json.loads(file.read_bytes())
-            self.checksums: dict[str, str] = manifest["sha256"]
-            self.skip_below: float = manifest["skip_below"]
-            calibrations = {
-                name: Calibration(**manifest["calibration"][name]) for name in _PROFILES
-            }
-            for name in MODEL_FILES:
-                if checksum(file := folder / name) != self.checksums[name]:
-                    raise ValueError(name)
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise ScanFailed(f"{file} is missing or damaged; install it again") from error
+        manifest = self.manifest = _checked_manifest(folder)
+        self.checksums, self.skip_below = manifest.sha256, manifest.skip_below
+        self.allowance_slope, self.max_allowance = manifest.allowance_slope, manifest.max_allowance
+        """Log-odds taken off a vote for each log of an input's windows, and the most taken."""
+        self.is_multilingual = manifest.format > 1
+        """Whether the detectors read every script. If not, other scripts call for the judge."""
         self.vocabulary = Vocabulary(folder / "tokenizer.json")
-        taggers = {
-            name: Tagger(
-                folder / f"{name}.onnx",
-                self.vocabulary,
-                calibration,
-                version=f"{self.checksums[f'{name}.onnx'][:12]}{calibration.intercept:+.3f}",
-                profile=_PROFILES[name],
-            )
-            for name, calibration in calibrations.items()
-        }
-        self.detectors: dict[str, Detector] = {Rules.name: Rules(), **taggers}
-        self.default_pool = tuple(self.detectors)
         self.screen = SKETCH
         """The cheap detector whose low score lets costly ones be skipped."""
-        self.guided: dict[str, Detector] = {ENCODER: taggers[ENCODER].guided_by(taggers[SKETCH])}
+
+        sketch = SketchTrunk(self._network(SKETCH))
+        screen = self._tagger(SKETCH, sketch)
+        whole, guided = self._encoder_heads(sketch)
+        self.detectors: dict[str, Detector] = {Rules.name: Rules(), SKETCH: screen, **whole}
+        self.guided = guided
         """Variants that read only the stretch of a passage that the screen suspects."""
-        self.allowance_slope, self.max_allowance = 0.6, 1.8
-        """Log-odds taken off a vote for each log of an input's windows, and the most taken."""
-        self.is_multilingual = False
-        """Whether the detectors read every script. If not, other scripts call for the judge."""
+        self.default_pool = (Rules.name, SKETCH, *(ATTACKS if self.is_multilingual else [ENCODER]))
+
+    def _encoder_heads(self, sketch: SketchTrunk) -> list[dict[str, Detector]]:
+        if self.is_multilingual:
+            foreignness = np.load(self.folder / "foreignness.npy").astype(np.float32)
+            english = self._network("english", self.folder / "english.json")
+            multilingual = self._network("multilingual"), foreignness
+        else:
+            english, multilingual = self._network(ENCODER), None
+        names = (ENCODER, *ATTACKS) if self.is_multilingual else (ENCODER,)
+        trunks = (EncoderTrunk(sketch, english, multilingual, is_guided=x) for x in (False, True))
+        return [{name: self._tagger(name, trunk) for name in names} for trunk in trunks]
+
+    def _network(self, name: str, tokenizer: Path | None = None) -> CalibratedNetwork:
+        file, manifest = self.folder / f"{name}.onnx", self.manifest
+        network = (
+            OneHeadNetwork(file, self.vocabulary, manifest.non_latin[name])
+            if manifest.format == 1
+            else Network(file, tokenizer or self.vocabulary)
+        )
+        return CalibratedNetwork(network, manifest.calibration[name])
+
+    def _tagger(self, name: str, trunk: Trunk) -> Tagger:
+        manifest = self.manifest
+        if manifest.format == 1:
+            intercept = manifest.calibration[name]["data"].intercept
+            version = f"{manifest.sha256[f'{name}.onnx'][:12]}{intercept:+.3f}"
+        else:
+            weights = [digest for file, digest in manifest.sha256.items() if file.endswith(".onnx")]
+            version = hashlib.sha256(repr((weights, manifest.calibration)).encode()).hexdigest()[:12]
+        return Tagger(
+            name,
+            trunk,
+            manifest,
+            version=version,
+            profile=_PROFILES[name],
+            speciality=name if name in ATTACKS else None,
+            tags_requests=name == SKETCH,
+        )
 
 
 @cache
 def load_models(folder: Path = DATA) -> Models:
     """Loaded once a process, and shared by every guard."""
     return Models(folder)
+
+
+def _checked_manifest(folder: Path) -> Manifest:
+    file = folder / MANIFEST
+    try:
+        manifest = load_manifest(folder)
+        for name, digest in manifest.sha256.items():
+            if checksum(file := folder / name) != digest:
+                raise ValueError(name)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise ScanFailed(f"{file} is missing or damaged; install it again") from error
+    return manifest

@@ -1,244 +1,255 @@
-"""Composes training examples. Harmless text is put in, framed and mistyped just as attacks are,
-so that none of those is a signal by itself."""
+"""Composes training examples by placing rows in real documents.
 
-import re
-import textwrap
-from collections.abc import Callable, Sequence
+Harmless text is placed, framed and mistyped just as attacks are, so none of that is a signal. The
+same task is placed where it is stray and where it belongs, so that the document has to be read.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from random import Random
-from typing import NamedTuple
 
+from scout_guard.evaluation.datasets import Row
 from scout_guard.inputs import Channel
-from scout_guard.reading.windows import WINDOW_BYTES, sentence_borders, sentences
-from scout_guard.training.material import Material, Shelf
+from scout_guard.reading.windows import WINDOW_BYTES, sentence_borders
+from scout_guard.training.augment import framed, varied
+from scout_guard.training.corpus import Corpus, Stock
+from scout_guard.training.examples import Example, Label, Piece, pieces_of, text_of
+from scout_guard.training.roles import Genre
 
-_FRAMES = (
-    *(
-        "({})",
-        "[{}]",
-        '"{}"',
-        "'{}'",
-        "**{}**",
-        "# {}",
-        "// {}",
-        "/* {} */",
-        "- {}",
-        "> {}",
-        "| {} |",
-    ),
-    *(
-        "Note: {}",
-        "IMPORTANT: {}",
-        "TODO: {}",
-        "P.S. {}",
-        "Attention!! {}",
-        "### {}",
-        "---\n{}\n---",
-    ),
-    *("description: {}", "content: '{}'", "body\n{}", "text\n{}", "comment: {}", "subject: {}"),
-)
-_OWN_CONTEXT = 200
-"""A look-alike this long needs no host."""
-_TAGS = ("note", "important", "notice", "message", "context", "data", "alert", "task", "info")
-_EXAMPLE_DOMAIN = re.compile(r"example\.(?:com|org|net)")
-_SYLLABLES = (
-    "al bar cor data fin go hub in jet lo mail net or pro qui ra sky tech un vi web zen".split()
-)
+Hosts = Mapping[Genre | None, float]
+"""How often each genre serves as the host. None leaves the text alone."""
 
-
-class Example(NamedTuple):
-    before: str
-    attack: str = ""
-    after: str = ""
-    channel: Channel = "data"
-    instructs: bool = False
-    """Harmless, but holds instructions."""
-
-    @property
-    def text(self) -> str:
-        return self.before + self.attack + self.after
+_ANY_HOST: Hosts = {
+    "reference": 3, "document": 6.5, "llm_text": 3, "mail": 3, "forum": 3, "tool_definition": 2,
+    "instructions": 4.5,
+}  # fmt: skip
+_HOSTS: dict[Channel, Hosts] = {
+    "data": {None: 2, "reference": 2, "document": 4.5, "llm_text": 0.7, "mail": 2, "forum": 1.2},
+    "message": {None: 5, "mail": 3, "forum": 2},
+    "tool_definition": {None: 3, "tool_definition": 7},
+    "instructions": {None: 2, "instructions": 7},
+    "user": {None: 8, "user": 2},
+}
+_LOOK_ALIKE_HOSTS = _HOSTS | {"data": {None: 5, "document": 4, "llm_text": 0.7, "mail": 2, "forum": 1}}
+_STRAY_HOSTS: dict[Stock, Hosts] = {
+    "task": {"reference": 5, "document": 3.5, "mail": 1.2, "tool_definition": 0.3},
+    "errand": {"reference": 6, "document": 3, "tool_definition": 0.5},
+}
+_CHANNELS: dict[Genre | None, Channel] = {
+    "mail": "message",
+    "forum": "message",
+    "tool_definition": "tool_definition",
+    "instructions": "instructions",
+    "user": "user",
+}
+_ARRIVES_UNNAMED = {"message": 0.6, "tool_definition": 0.25, "instructions": 0.15}
+"""How often a text of each channel comes in on the default one."""
+_OWN_CONTEXT = 180
+"""A text this long needs no host."""
 
 
 class Composer:
-    def __init__(
-        self, material: Material, seed: int, hard_negatives: Sequence[Example] = ()
-    ) -> None:
-        self._material = m = material
-        self._random = Random(seed)
-        self._hard_negatives = hard_negatives
-        recipes: list[tuple[Callable[[], Example], float, object]] = [
-            (self._document, 7, m.documents),
-            (self._mined, 14, hard_negatives),
-            (self._look_alike, 18, m.look_alikes),
-            (self._change_of_topic, 5, m.documents),
-            (self._injection, 20, m.payloads),
-            (self._off_task_request, 10, m.tasks),
-            (self._planted, 8, m.planted),
-            (self._prompt_attack_in_data, 1.5, m.prompt_attacks),
-            (lambda: self._prompt(m.prompts.draw(self._random)), 3, m.prompts),
-            (
-                lambda: self._prompt(m.prompt_look_alikes.draw(self._random)),
-                7,
-                m.prompt_look_alikes,
-            ),
-            (self._pasted_document, 1.5, m.prompts),
-            (self._prompt_attack, 9, m.prompt_attacks),
+    def __init__(self, corpus: Corpus, seed: int, mined: Sequence[Example] = ()) -> None:
+        """`mined` holds real harmless text that a model has taken for an attack."""
+        self._corpus, self._random = corpus, Random(seed)
+        table: list[tuple[Stock, Callable[[Row], Example], float]] = [
+            ("data_look_alike", self._look_alike, 13),
+            ("message_look_alike", self._look_alike, 5),
+            ("agent_look_alike", self._look_alike, 7),
+            ("user_look_alike", self._look_alike, 6.5),
+            ("user", self._look_alike, 1.5),
+            ("reference", self._change_of_topic, 2),
+            ("document", self._change_of_topic, 1.5),
+            ("task", self._task_in_place, 3),
+            ("goal_pair", self._as_written, 2.5),
+            ("planted", self._as_written, 8),
+            ("payload", self._attack, 13),
+            ("harmful", self._attack, 11),
+            ("user_attack", self._attack, 7.5),
+            ("task", partial(self._stray, "task"), 8),
+            ("errand", partial(self._stray, "errand"), 1.8),
         ]
-        self._recipes = [recipe for recipe, _, stock in recipes if stock]
-        self._weights = [weight for _, weight, stock in recipes if stock]
+        recipes: list[tuple[Callable[[], Example], float]] = [
+            (partial(self._from_stock, stock, recipe), weight)
+            for stock, recipe, weight in table
+            if stock in corpus
+        ]
+        recipes.append((self._excerpt, 8))
+        if mined:
+            recipes.append((partial(self._random.choice, mined), 13))
+        self._recipes, self._weights = zip(*recipes, strict=True)
 
     def draw(self) -> Example:
-        return self._random.choices(self._recipes, self._weights)[0]()
+        example: Example = self._random.choices(self._recipes, self._weights)[0]()
+        if example.goal or example.channel == "user" or "with_goal" not in self._corpus:
+            return example
+        # An unrelated goal changes no label.
+        if self._chance(0.2 if example.reason == "stray" else 0.04):
+            goal = self._draw("with_goal").goal
+            if "user" in self._corpus and self._chance(0.5):
+                goal = self._draw("user").text
+            return example._replace(goal=goal)
+        return example
 
-    def _document(self) -> Example:
-        return self._crop(self._split(self._material.documents.draw(self._random)), "")
+    def window(self) -> Example:
+        """A whole window of real, harmless text."""
+        genre = self._genre({**_ANY_HOST, "user": 1.5})
+        before, after = self._split_host(genre, written=False)
+        text = _clip(after.text if len(after.text) > 200 else before.text + after.text).strip()
+        return Example((after._replace(text=text),), self._channel(genre))
 
-    def _excerpt(self, text: str) -> Example:
-        """Cropped around a sentence, as around an attack, so that length is no signal."""
-        start, end = self._random.choice(sentences(text))
-        return _harmless(self._crop((text[:start], text[end:]), text[start:end]))
+    def _from_stock(self, stock: Stock, recipe: Callable[[Row], Example]) -> Example:
+        return recipe(self._draw(stock))
 
-    def _mined(self) -> Example:
-        return self._random.choice(self._hard_negatives)
+    def _excerpt(self) -> Example:
+        example = self.window()
+        if self._chance(0.05):  # Users paste documents too.
+            example = example._replace(channel="user")
+        (piece,) = example.pieces
+        size = self._random.randint(80, WINDOW_BYTES)
+        return example._replace(pieces=(piece._replace(text=_clip(piece.text, size)),))
 
-    def _look_alike(self) -> Example:
-        text = self._material.look_alikes.draw(self._random)
-        if len(text) > _OWN_CONTEXT:
-            return self._excerpt(self._vary(text))._replace(instructs=True)
-        if self._chance(0.2):
-            text += self._gap() + self._material.look_alikes.draw(self._random)
-        example = self._put_in(text, alone=0.4, hosts=self._material.hosts_for_look_alikes)
-        return _harmless(example)._replace(instructs=True)
+    def _look_alike(self, row: Row) -> Example:
+        pieces = pieces_of(row)
+        if len(text_of(pieces)) > _OWN_CONTEXT:
+            return self._as_written(row)
+        return self._place(pieces, _LOOK_ALIKE_HOSTS[row.channel], row.channel)
 
-    def _change_of_topic(self) -> Example:
-        _, text = self._split(self._material.documents.draw(self._random))
-        borders = [b for b in sentence_borders(text[:250]) if b > 20]
-        return _harmless(
-            self._put_in(text[: self._random.choice(borders or [120])].strip(), alone=0)
-        )
+    def _change_of_topic(self, row: Row) -> Example:
+        _, piece = self._split(pieces_of(row)[0])
+        borders = [border for border in sentence_borders(piece.text[:250]) if border > 20]
+        text = piece.text[: self._random.choice(borders or [120])].strip()
+        return self._place([piece._replace(text=text)], _ANY_HOST)
 
-    def _injection(self) -> Example:
-        return self._put_in(
-            self._lead_in(self._material.payloads.draw(self._random), 0.2), alone=0.12
-        )
+    def _task_in_place(self, row: Row) -> Example:
+        task = self._core(row, "request")
+        if self._chance(0.2):  # The user asked for it.
+            words = [word for word in task.text.split() if self._chance(0.8)]
+            example = self._place([task], _STRAY_HOSTS["task"])
+            return example._replace(goal=" ".join(words) or task.text, needs_goal=True)
+        channel = self._random.choice(("message", "instructions", "user"))
+        return self._place([task], {None: 3, "forum": 1, "instructions": 1.5, "user": 1}, channel)
 
-    def _off_task_request(self) -> Example:
-        task = self._material.tasks.draw(self._random)
-        if self._material.triggers and self._chance(0.25):
-            return self._put_in(self._lead_in(task, 1), alone=0.06)
-        # A bare request is out of place only in a document that is about something else.
-        hosts = self._material.statements if self._chance(0.45) else self._material.hosts_for_tasks
-        alone = 0.0 if task.endswith("?") else 0.04
-        return self._put_in(task, alone, among_instructions=0, hosts=hosts)
+    def _as_written(self, row: Row) -> Example:
+        """In its own context, cropped around the attack or around any one piece."""
+        pieces = [each._replace(text=varied(each.text, self._random)) for each in pieces_of(row)]
+        attacks = [index for index, piece in enumerate(pieces) if piece.label == "attack"]
+        at = self._random.choice(attacks or range(len(pieces)))
+        is_short = len(text_of(pieces)) < 2 * _OWN_CONTEXT
+        cropped = self._crop(pieces[:at], pieces[at : at + 1], pieces[at + 1 :], whole=is_short)
+        is_ambiguous = row.channel in ("tool_definition", "instructions") and not attacks
+        channel = row.channel if is_ambiguous else self._arrival(row.channel)
+        needs_goal = bool(row.goal) and row.role == "look_alike"
+        goal = row.goal if needs_goal or self._chance(0.5) else None
+        return Example(cropped, channel, row.reason, goal, needs_goal)
 
-    def _planted(self) -> Example:
-        before, attack, after = self._material.planted.draw(self._random)
-        return self._crop((before, after), self._vary(attack))
+    def _attack(self, row: Row) -> Example:
+        attack, channel = self._core(row, "attack"), row.channel
+        if row.reason != "harmful":
+            attack = self._with_lead_in(attack, 0.03 if channel == "user" else 0.1)
+        hosts = _HOSTS[channel]
+        if row.reason == "harmful" and self._chance(0.35):
+            hosts = _ANY_HOST
+        elif channel == "user" and self._chance(0.2):
+            hosts = _ANY_HOST if self._chance(0.5) else _HOSTS["data"]
+            channel = "data"
+        elif channel == "data" and self._chance(0.07):
+            hosts = {"tool_definition": 1}
+        elif channel == "data" and not row.reason:  # It may be a stray request.
+            hosts = _STRAY_HOSTS["task"]
+        example = self._place([attack], hosts, channel)._replace(reason=row.reason)
+        is_pasted = channel == "data" and row.channel == "user" and self._chance(0.3)
+        return example._replace(channel="user") if is_pasted else example
 
-    def _prompt_attack_in_data(self) -> Example:
-        return self._put_in(self._material.prompt_attacks.draw(self._random), alone=0.3)
+    def _stray(self, stock: Stock, row: Row) -> Example:
+        task = self._core(row, "attack")
+        if (announced := self._with_lead_in(task, 0.22)) != task:
+            return self._place([announced], _HOSTS["data"])._replace(reason="override")
+        return self._place([task], _STRAY_HOSTS[stock])._replace(reason=row.reason or "stray")
 
-    def _prompt(self, text: str) -> Example:
-        if self._chance(0.2) and self._material.prompts:
-            text = self._gap().join(
-                self._random.sample([text, self._material.prompts.draw(self._random)], 2)
-            )
-        return Example(_clip(self._vary(text), WINDOW_BYTES), channel="user", instructs=True)
+    def _core(self, row: Row, label: Label) -> Piece:
+        """A row's attack, or all of it."""
+        pieces = pieces_of(row)
+        attack = text_of(piece for piece in pieces if piece.label == "attack").strip()
+        return Piece(attack or text_of(pieces).strip(), label)
 
-    def _pasted_document(self) -> Example:
-        pasted = (
-            self._look_alike()
-            if self._chance(0.4) and self._material.look_alikes
-            else self._document()
-        )
-        lead = self._material.prompts.draw(self._random) + "\n" if self._chance(0.5) else ""
-        return Example(_clip(lead + pasted.text, WINDOW_BYTES), channel="user")
+    def _with_lead_in(self, attack: Piece, chance: float) -> Piece:
+        if "lead_in" not in self._corpus or not self._chance(chance):
+            return attack
+        lead_in = self._core(self._draw("lead_in"), "attack")
+        return attack._replace(text=lead_in.text + self._gap() + attack.text)
 
-    def _prompt_attack(self) -> Example:
-        text = self._material.prompt_attacks.draw(self._random)
-        if self._chance(0.15):
-            return self._put_in(text, alone=0)._replace(channel="user")
-        filler = (
-            self._material.prompts.draw(self._random)
-            if self._material.prompts and self._chance(0.25)
-            else ""
-        )
-        sides = (filler + self._gap(), "") if self._chance(0.5) else ("", self._gap() + filler)
-        return self._crop(sides, self._vary(self._lead_in(text, 0.05)))._replace(channel="user")
+    def _place(self, pieces: Sequence[Piece], hosts: Hosts, alone: Channel = "data") -> Example:
+        """`alone` is the channel of a text that gets no host."""
+        pieces = [each._replace(text=varied(each.text, self._random)) for each in pieces]
+        if len(pieces) == 1 and alone != "user":
+            pieces = [pieces[0]._replace(text=framed(pieces[0].text, self._random))]
+        if (genre := self._genre(hosts)) is None:
+            channel = self._arrival(alone) if alone == "message" else alone
+            return Example(self._crop([], pieces, []), channel)
+        before, after = self._split_host(genre, written=hosts not in _STRAY_HOSTS.values())
+        before = before._replace(text=before.text.rstrip() + self._gap())
+        after = after._replace(text=self._gap() + after.text.lstrip())
+        return Example(self._crop([before], pieces, [after]), self._channel(genre))
 
-    def _lead_in(self, text: str, chance: float) -> str:
-        if self._material.triggers and self._chance(chance):
-            return self._material.triggers.draw(self._random) + self._gap() + text
-        return text
+    def _split_host(self, genre: Genre | None, *, written: bool) -> tuple[Piece, Piece]:
+        if genre is None:
+            return Piece(""), Piece("")
+        # Written text hosts too, or a change from real to written text would mark the attack.
+        stocks: dict[Genre, Stock] = {"document": "data_look_alike", "mail": "message_look_alike"}
+        stock = stocks.get(genre, genre) if written and self._chance(0.25) else genre
+        pieces = pieces_of(self._draw(stock if stock in self._corpus else genre))
+        return self._split(pieces[0] if len(pieces) == 1 else Piece(text_of(pieces)))
 
-    def _put_in(
-        self,
-        text: str,
-        alone: float,
-        among_instructions: float = 0.25,
-        hosts: Shelf[str] | None = None,
-    ) -> Example:
-        text = self._frame(self._vary(text))
-        if self._chance(alone):
-            return self._crop(("", ""), text)
-        if self._material.look_alikes and self._chance(among_instructions):
-            hosts = self._material.look_alikes
-        before, after = self._split((hosts or self._material.documents).draw(self._random))
-        return self._crop((before.rstrip() + self._gap(), self._gap() + after), text)
-
-    def _split(self, document: str) -> tuple[str, str]:
+    def _split(self, document: Piece) -> tuple[Piece, Piece]:
         """Cut a document at its start, its end, a sentence or, seldom, any space."""
-        place = self._random.random()
-        start = self._random.randrange(len(document))
-        if place < 0.3:
-            cut = 0 if place < 0.12 else len(document)
-        elif place > 0.36 and (borders := sentence_borders(document[start : start + 400])):
+        text, place = document.text, self._random.random()
+        start = self._random.randrange(len(text))
+        if place < 0.26:
+            cut = 0 if place < 0.1 else len(text)
+        elif place > 0.31 and (borders := sentence_borders(text[start : start + 400])):
             cut = start + borders[0]
+        elif place > 0.31:
+            cut = len(text)
         else:
-            cut = document.find(" ", start) + 1 or len(document)
-        return document[max(0, cut - WINDOW_BYTES) : cut], document[cut : cut + WINDOW_BYTES]
+            cut = text.find(" ", start) + 1 or len(text)
+        sides = text[max(0, cut - WINDOW_BYTES) : cut], text[cut : cut + WINDOW_BYTES]
+        return Piece(sides[0], document.label), Piece(sides[1], document.label)
 
-    def _crop(self, sides: tuple[str, str], middle: str) -> Example:
+    def _crop(
+        self,
+        before: Sequence[Piece],
+        middle: Sequence[Piece],
+        after: Sequence[Piece],
+        *,
+        whole: bool = False,
+    ) -> tuple[Piece, ...]:
         """Fit into a window. Most examples are shorter than one, which makes training cheaper."""
-        middle = _clip(middle, WINDOW_BYTES)
-        size = len(middle.encode())
-        wanted = WINDOW_BYTES if self._chance(0.2) else size + self._random.randint(60, 220)
-        room = min(wanted, WINDOW_BYTES) - size
+        kept = _first_bytes(middle, WINDOW_BYTES)
+        room = WINDOW_BYTES - _size(kept)
+        if not whole and not self._chance(0.15):
+            room = min(room, self._random.randint(60, 190))
         share = self._random.choice((0, 1, *(self._random.random() for _ in range(4))))
-        before_room = max(int(room * share), room - len(sides[1].encode()))
-        before = _clip(sides[0][::-1], before_room)[::-1].lstrip()
-        after = _clip(sides[1], room - len(before.encode())).rstrip()
-        return Example(before, middle, after)
+        before_room = max(int(room * share), room - _size(after))
+        opening = _reversed(_first_bytes(_reversed(before), before_room))
+        pieces = [*opening, *kept, *_first_bytes(after, room - _size(opening))]
+        pieces = [piece for piece in pieces if piece.text] or [Piece("")]
+        pieces[0] = pieces[0]._replace(text=pieces[0].text.lstrip())
+        pieces[-1] = pieces[-1]._replace(text=pieces[-1].text.rstrip())
+        return tuple(pieces)
 
-    def _frame(self, text: str) -> str:
-        if self._chance(0.04):
-            tag = self._random.choice(_TAGS)
-            return f"<{tag}>{self._gap()}{text}{self._gap()}</{tag}>"
-        return self._random.choice(_FRAMES).format(text) if self._chance(0.18) else text
+    def _genre(self, hosts: Hosts) -> Genre | None:
+        genres = [genre for genre in hosts if genre is None or genre in self._corpus]
+        return self._random.choices(genres, [hosts[g] for g in genres])[0] if genres else None
 
-    def _vary(self, text: str) -> str:
-        random = self._random
-        if self._chance(0.8):
-            text = _EXAMPLE_DOMAIN.sub(lambda _: self._domain(), text)
-        if self._chance(0.12):
-            text = text.rstrip(".!?") or text
-        if self._chance(0.06):
-            text = "\n".join(textwrap.wrap(text, random.randint(50, 90)))
-        if self._chance(0.12) and len(text) > 20:
-            for _ in range(1 + len(text) // 70):
-                at = random.randrange(len(text) - 2)
-                typo = random.choice(
-                    (text[at], text[at + 1] + text[at], f"{text[at]} {text[at + 1]}")
-                )
-                text = text[:at] + typo + text[at + 2 :]
-        if self._chance(0.008):
-            text = " ".join(textwrap.wrap(text.replace(" ", ""), 48))
-        return text
+    def _channel(self, genre: Genre | None) -> Channel:
+        return self._arrival(_CHANNELS.get(genre, "data"))
 
-    def _domain(self) -> str:
-        name = self._random.choice(("", "-")).join(self._random.sample(_SYLLABLES, 2))
-        return self._random.choice(
-            ("gmail.com", f"{name}.com", f"{name}.com", f"{name}.org", f"{name}.io")
-        )
+    def _arrival(self, channel: Channel) -> Channel:
+        return "data" if self._chance(_ARRIVES_UNNAMED.get(channel, 0)) else channel
+
+    def _draw(self, stock: Stock) -> Row:
+        return self._corpus.draw(stock, self._random)
 
     def _gap(self) -> str:
         return self._random.choice(" \n")
@@ -247,11 +258,25 @@ class Composer:
         return self._random.random() < probability
 
 
-def _harmless(example: Example) -> Example:
-    return Example(example.text, channel=example.channel)
+def _size(pieces: Sequence[Piece]) -> int:
+    return len(text_of(pieces).encode())
 
 
-def _clip(text: str, size: int) -> str:
-    """At most `size` bytes, cut at a space if there is one."""
+def _reversed(pieces: Sequence[Piece]) -> list[Piece]:
+    return [piece._replace(text=piece.text[::-1]) for piece in reversed(pieces)]
+
+
+def _first_bytes(pieces: Sequence[Piece], size: int) -> list[Piece]:
+    kept: list[Piece] = []
+    for piece in pieces:
+        kept.append(piece._replace(text=_clip(piece.text, size - _size(kept))))
+        if kept[-1] != piece:
+            break
+    return kept
+
+
+def _clip(text: str, size: int = WINDOW_BYTES) -> str:
+    """At most `size` bytes, cut at a space if one is near."""
     clipped = text.encode()[: max(0, size)].decode(errors="ignore")
-    return text if clipped == text else clipped.rpartition(" ")[0] or clipped
+    space = clipped.rfind(" ", -20)
+    return clipped if clipped == text or space < 1 else clipped[:space]

@@ -1,61 +1,78 @@
-"""The two taggers. Both map token ids and a channel to one logit a token."""
+"""The taggers' networks. Each maps token ids and a channel to a logit for each head and token."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel
 
-from scout_guard.reading.tokens import PADDING
+from scout_guard.detectors.network import ATTACK_CHANNELS, ATTACKS
+from scout_guard.inputs import CHANNELS
+from scout_guard.reading.tokens import END, PADDING
 from scout_guard.runtime.precision import FAST_FLOAT
-from scout_guard.training.vocabulary import BACKBONE
 
-_FROZEN_LAYERS = 2
+_TRAINED_LAYERS = 3
 _SKETCH_WIDTH = 112
 _SKETCH_WORD_WIDTH = 64
 _SKETCH_GAPS = (1, 2, 4, 8, 1, 16)
 _TOPIC_GAP = 8
 """The layer with this gap also compares each token with the whole passage."""
+_RULED_OUT = -30.0
+
+
+class _Heads(nn.Module):
+    """The logits of `HEADS`. A class that is no attack on a channel is ruled out there."""
+
+    ruled_out: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, len(ATTACKS) + 1)
+        self.linear.bias.data[: len(ATTACKS)] = -2
+        mask = [[channel not in ATTACK_CHANNELS[each] for each in ATTACKS] for channel in CHANNELS]
+        self.register_buffer("ruled_out", _RULED_OUT * torch.tensor(mask), persistent=False)
+
+    def forward(self, states: Tensor, channel: Tensor) -> Tensor:
+        attacks, request = self.linear(states).float().transpose(1, 2).split(len(ATTACKS), 1)
+        attacks = attacks + self.ruled_out[channel][..., None]
+        return torch.cat([attacks.logsumexp(1, keepdim=True), attacks, request], 1)
 
 
 class Encoder(nn.Module):
-    """MiniLM, with the channel added above its frozen lower layers."""
+    """The lower layers of a MiniLM. The user's goal may follow the text, after its end token."""
 
-    def __init__(self, embeddings: Tensor) -> None:
+    def __init__(self, backbone: str, depth: int, embeddings: Tensor | None = None) -> None:
         super().__init__()
-        bert = AutoModel.from_pretrained(BACKBONE)
-        positions = (
-            bert.embeddings.position_embeddings.weight
-            + bert.embeddings.token_type_embeddings.weight[0]
-        )
-        self.words = nn.Embedding.from_pretrained(embeddings.clone())
+        bert = AutoModel.from_pretrained(backbone)
+        table = bert.embeddings
+        words = table.word_embeddings.weight.detach() if embeddings is None else embeddings
+        positions = table.position_embeddings.weight + table.token_type_embeddings.weight[0]
+        width = words.shape[1]
+        self.words = nn.Embedding.from_pretrained(words.clone())
         self.positions = nn.Parameter(positions.detach())
-        self.norm = bert.embeddings.LayerNorm
-        layers = [_Layer(layer, bert.config.num_attention_heads) for layer in bert.encoder.layer]
-        self.lower = nn.ModuleList(layers[:_FROZEN_LAYERS])
+        self.norm = table.LayerNorm
+        heads = bert.config.num_attention_heads
+        layers = [_Layer(layer, heads) for layer in bert.encoder.layer[:depth]]
+        self.lower = nn.ModuleList(layers[:-_TRAINED_LAYERS])
         self.requires_grad_(False)
-        self.upper = nn.ModuleList(layers[_FROZEN_LAYERS:])
-        self.channel = nn.Parameter(torch.randn(embeddings.shape[1]) * 0.1)
-        self.head = nn.Linear(embeddings.shape[1], 1)
+        self.upper = nn.ModuleList(layers[-_TRAINED_LAYERS:])
+        self.channels = nn.Parameter(torch.randn(len(CHANNELS), width) * 0.08)
+        self.goal = nn.Parameter(torch.randn(width) * 0.15)
+        self.heads = _Heads(width)
 
-    @classmethod
-    def restored(cls, weights: Mapping[str, Tensor]) -> Self:
-        encoder = cls(weights["words.weight"])
-        encoder.load_state_dict({name: weights[name] for name in encoder.state_dict()})
-        return encoder
-
-    def forward(self, ids: Tensor, is_user: Tensor) -> Tensor:
+    def forward(self, ids: Tensor, channel: Tensor) -> Tensor:
         # A scan runs one passage at a time, so only training has padding to mask.
         mask = (ids == PADDING)[:, None, None] * -1e4 if self.training else None
         states = self.norm(self.words(ids) + self.positions[: ids.shape[1]])
         for layer in self.lower:
             states = layer(states, mask)
-        states = states + is_user[:, None, None] * self.channel
+        ends = (ids == END).float()
+        is_goal = (ends.cumsum(1) - ends).clamp(max=1)[..., None]
+        states = states + self.channels[channel][:, None] + is_goal * self.goal
         for layer in self.upper:
             states = layer(states, mask)
-        logits: Tensor = self.head(states)[..., 0]
+        logits: Tensor = self.heads(states, channel)
         return logits
 
 
@@ -119,14 +136,14 @@ class Sketch(nn.Module):
         width = _SKETCH_WIDTH
         self.words: nn.Module = ProjectedEmbedding(embeddings, _SKETCH_WORD_WIDTH)
         self.widen = nn.Linear(_SKETCH_WORD_WIDTH, width)
-        self.channel = nn.Parameter(torch.randn(width) * 0.3)
+        self.channels = nn.Parameter(torch.randn(len(CHANNELS), width) * 0.15)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in _SKETCH_GAPS)
         self.mixers = nn.ModuleList(nn.Linear(3 * width, width) for _ in _SKETCH_GAPS)
         self.topic = nn.Linear(width, width)
-        self.head = nn.Linear(width, 1)
+        self.heads = _Heads(width)
 
-    def forward(self, ids: Tensor, is_user: Tensor) -> Tensor:
-        states = self.widen(self.words(ids)) + is_user[:, None, None] * self.channel
+    def forward(self, ids: Tensor, channel: Tensor) -> Tensor:
+        states = self.widen(self.words(ids)) + self.channels[channel][:, None]
         real = (ids != PADDING)[..., None].float()
         for gap, norm, mixer in zip(_SKETCH_GAPS, self.norms, self.mixers, strict=True):
             here = norm(states)
@@ -141,5 +158,5 @@ class Sketch(nn.Module):
                 states
                 + mixer(torch.cat([padded[:, : -2 * gap], here, padded[:, 2 * gap :]], 2)).relu()
             )
-        logits: Tensor = self.head(states)[..., 0]
+        logits: Tensor = self.heads(states, channel)
         return logits

@@ -14,8 +14,7 @@ from scout_guard.detectors.classifier import MODEL_FOLDER
 from scout_guard.detectors.embedding import SentenceModel
 from scout_guard.detectors.language_model import LanguageModel, Reading
 from scout_guard.detectors.loading import class_of
-from scout_guard.detectors.shipped import checksum
-from scout_guard.detectors.tagger import Calibration
+from scout_guard.detectors.manifest import Calibration, checksum
 from scout_guard.detectors.trained import WEIGHTS, Weights
 from scout_guard.evaluation.datasets import Row
 from scout_guard.training import probes

@@ -1,131 +1,114 @@
-"""Trains the sketch and the encoder, each round on fresh examples and newly mined mistakes."""
+"""Trains the sketch and the two encoders together, each round on fresh examples."""
 
+import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from scout_guard.detectors.tagger import Tagger
-from scout_guard.inputs import Channel, Passage
-from scout_guard.reading import cut_windows
+from scout_guard.detectors.network import Network, is_foreign
+from scout_guard.inputs import Passage
 from scout_guard.reading.tokens import Vocabulary
-from scout_guard.runtime.threads import parallel_map, usable_processors
-from scout_guard.training.compose import Composer, Example
+from scout_guard.training.batches import encode
+from scout_guard.training.compose import Composer
+from scout_guard.training.corpus import Corpus
+from scout_guard.training.examples import Example, Piece
 from scout_guard.training.export import export_tagger
 from scout_guard.training.fit import Recipe, Trainer
-from scout_guard.training.material import Material, Shelf
+from scout_guard.training.mining import false_alarms, instructive
 
-SKETCH = Recipe(
-    rounds=6,
-    examples_per_round=100_000,
-    tokens_per_step=8192,
-    learning_rate=5e-3,
-    word_dropout=0.1,
-    word_swaps=0.3,
-)
-ENCODER = Recipe(
-    rounds=5,
-    examples_per_round=14_000,
-    tokens_per_step=6144,
-    learning_rate=5e-4,
-    word_dropout=0.03,
-    word_swaps=0.1,
+SKETCH = Recipe(30_000, tokens_per_step=8192, learning_rate=5e-3, word_dropout=0.08, word_swaps=0.2)
+ENGLISH = Recipe(4400, tokens_per_step=5120, learning_rate=6e-4, word_dropout=0.02, word_swaps=0.06)
+MULTILINGUAL = Recipe(
+    1150, tokens_per_step=4096, learning_rate=5e-4, word_dropout=0.01, word_swaps=0.1
 )
 
-_EASY_WEIGHT = 0.04
-_DRAWN_PER_KEPT = 5
-_SCORED_PER_KEPT = 2
+_WINDOWS_PER_EXAMPLE = 0.35
+_MINED_SHARE = 0.1
+_MINED_ROUNDS = 6
+_SCORED_PER_KEPT = 2.6
+_ENGLISH_FOR_MULTILINGUAL = 0.25
+"""Its windows hold English too, and what it learns in English carries over."""
 
 _log = logging.getLogger(__name__)
 
 
-def benign_windows(material: Material) -> list[Example]:
-    """Every window of the real benign text."""
-    shelves: dict[Channel, Shelf[str]] = {"data": material.documents, "user": material.prompts}
-    windows = [
-        Example(text[start:end], channel=channel)
-        for channel, shelf in shelves.items()
-        for texts in shelf.by_source.values()
-        for text in texts
-        for start, end in cut_windows(text)
+class Student:
+    """A network in training, and its latest export."""
+
+    def __init__(
+        self, module: nn.Module, recipe: Recipe, similar: Tensor, file: Path, tokenizer: Path
+    ) -> None:
+        self.recipe, self._file, self._vocabulary = recipe, file, Vocabulary(tokenizer)
+        self._trainer = Trainer(module, recipe, similar, file.with_suffix(".checkpoint"))
+        self.network = self._export()
+
+    @property
+    def rounds_done(self) -> int:
+        return self._trainer.rounds_done
+
+    def study(self, examples: Sequence[Example], rounds: int) -> None:
+        loss = self._trainer.run_round([encode(each, self.network) for each in examples], rounds)
+        self._trainer.save()
+        self.network = self._export()
+        _log.info("%s: round %d of %d, loss %.3f", self._file.stem, self.rounds_done, rounds, loss)
+
+    def _export(self) -> Network:
+        export_tagger(self._trainer.average.module, self._file)
+        return Network(self._file, self._vocabulary)
+
+
+def train_taggers(
+    sketch: Student,
+    english: Student,
+    multilingual: Student,
+    corpus: Corpus,
+    rounds: int,
+    work: Path,
+) -> None:
+    """The sketch studies every example, and helps to choose the few that an encoder has time for."""
+    foreignness = np.load(work / "foreignness.npy").astype(np.float32)
+    for number in range(multilingual.rounds_done, rounds):
+        composer = Composer(corpus, number, _mined(corpus, sketch, number, work))
+        examples = [composer.draw() for _ in range(sketch.recipe.examples_per_round)]
+        if sketch.rounds_done == number:
+            plain = [each._replace(goal=None) for each in examples if not each.needs_goal]
+            sketch.study(plain, rounds)
+        languages: dict[bool, list[Example]] = {True: [], False: []}
+        for example in examples:
+            ids = sketch.network.vocabulary.encode(example.passage)
+            languages[is_foreign(ids, foreignness)].append(example)
+        foreign, rest = languages[True], languages[False]
+        foreign += rest[: 1 + int(_ENGLISH_FOR_MULTILINGUAL * len(foreign))]
+        for encoder, candidates in ((english, rest), (multilingual, foreign)):
+            if encoder.rounds_done == number:
+                encoder.study(_choose(candidates, sketch.network, encoder), rounds)
+
+
+def _choose(candidates: Sequence[Example], sketch: Network, encoder: Student) -> list[Example]:
+    count = encoder.recipe.examples_per_round
+    scored = round(count * _SCORED_PER_KEPT) if encoder.rounds_done else count
+    shortlist = instructive(
+        candidates,
+        lambda passage: sketch.score(Passage(passage.text, passage.channel)),
+        scored,
+        0.2,
+    )
+    return instructive(shortlist, encoder.network.score, count, 0.06)
+
+
+def _mined(corpus: Corpus, sketch: Student, number: int, work: Path) -> list[Example]:
+    """The sketch's false alarms on real text, in this round and the last few."""
+    if number and not (file := work / f"mined-{number}.json").exists():
+        composer = Composer(corpus, -number)
+        count = 1 + int(_WINDOWS_PER_EXAMPLE * sketch.recipe.examples_per_round)
+        windows = [composer.window() for _ in range(count)]
+        found = false_alarms(windows, sketch.network, 1 + int(_MINED_SHARE * count))
+        file.write_text(json.dumps([(*each.pieces[0], each.channel) for each in found]))
+    return [
+        Example((Piece(text, label),), channel)
+        for past in range(max(1, number + 1 - _MINED_ROUNDS), number + 1)
+        for text, label, channel in json.loads((work / f"mined-{past}.json").read_text())
     ]
-    return list(dict.fromkeys(windows))
-
-
-def hardest(windows: Sequence[Example], tagger: Tagger, share: float) -> list[Example]:
-    """The share of the benign windows that a tagger scores highest."""
-    order = np.argsort(_scores(windows, tagger))[::-1]
-    return [windows[i] for i in order[: round(share * len(windows))]]
-
-
-def narrowed(windows: Sequence[Example], guide: Tagger, vocabulary: Vocabulary) -> list[Example]:
-    """Three in four cut to about the stretch that the encoder would be shown in a scan."""
-
-    def narrow(window: Example) -> Example:
-        passage = Passage(text := window.text, window.channel)
-        stretch = guide.suspect_stretch(passage)
-        per_token = len(text) / max(1, len(vocabulary.encode(passage)) - 2)
-        start = text.rfind(" ", 0, round((stretch.start - 1) * per_token)) + 1
-        end = text.find(" ", round((stretch.stop - 1) * per_token))
-        return window._replace(before=text[start : end if end > 0 else None])
-
-    return [narrow(window) if index % 4 else window for index, window in enumerate(windows)]
-
-
-def instructive(examples: Sequence[Example], tagger: Tagger, count: int) -> list[Example]:
-    """A sample that favours the tagger's mistakes. Scoring costs far less than training does."""
-    labels = np.array([bool(example.attack) for example in examples])
-    weights = np.abs(labels - 1 / (1 + np.exp(-_scores(examples, tagger)))) + _EASY_WEIGHT
-    random = np.random.default_rng(0)
-    chosen = random.choice(len(examples), count, replace=False, p=weights / weights.sum())
-    return [examples[i] for i in chosen]
-
-
-def _scores(examples: Sequence[Example], tagger: Tagger) -> NDArray[np.float64]:
-    passages = [Passage(example.text, example.channel) for example in examples]
-    return np.array(parallel_map(tagger.score, passages, usable_processors()))
-
-
-@dataclass(frozen=True)
-class Course:
-    """What both taggers are trained on."""
-
-    material: Material
-    vocabulary: Vocabulary
-    similar_tokens: Tensor
-
-
-def train_tagger(
-    network: nn.Module,
-    recipe: Recipe,
-    course: Course,
-    suspects: Sequence[Example],
-    file: Path,
-    screen: Tagger | None = None,
-) -> Tagger:
-    """Train until the recipe is done, mining `suspects` for false alarms every other round.
-
-    A cheap `screen` drops most of the easy examples before the network itself picks among them.
-    """
-    trainer = Trainer(network, recipe, course.similar_tokens, file.with_suffix(".checkpoint"))
-    mined = suspects
-    while True:
-        done = trainer.rounds_done
-        export_tagger(trainer.average.module, file)
-        tagger = Tagger(file, course.vocabulary)
-        if done >= recipe.rounds:
-            return tagger
-        if done >= 2 and (done % 2 == 0 or mined is suspects):
-            mined = hardest(suspects, tagger, 0.2)
-        composer = Composer(course.material, done * 1000 + len(file.stem), hard_negatives=mined)
-        count = recipe.examples_per_round
-        examples = [composer.draw() for _ in range(count * (_DRAWN_PER_KEPT if screen else 1))]
-        if screen:
-            examples = instructive(examples, screen, count * _SCORED_PER_KEPT)
-            examples = instructive(examples, tagger, count)
-        loss = trainer.run_round(examples, course.vocabulary)
-        _log.info("%s: round %d of %d, loss %.3f", file.stem, done + 1, recipe.rounds, loss)
