@@ -44,7 +44,9 @@ def _table_edits(text: str) -> Iterator[Edit]:
         start = first.start() + text.startswith("\ufeff", first.start())
         rows = _rows(text, start, delimiter)
         head = list(islice(rows, 3))
-        if head and _is_table(text, head, is_markdown=bool(first["pipe"])):
+        if not head:
+            position = first.end()
+        elif _is_table(text, head, is_markdown=bool(first["pipe"])):
             table = [*head, *rows]
             yield from _cell_edits(text, table)
             position = table[-1].end
