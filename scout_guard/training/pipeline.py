@@ -18,7 +18,7 @@ from scout_guard.training.fit import Recipe
 from scout_guard.training.networks import Encoder, Sketch
 from scout_guard.training.taggers import Student, train_taggers
 
-ROUNDS = 14
+ROUNDS = 11
 
 _ENGLISH_DEPTH, _MULTILINGUAL_DEPTH = 5, 6
 _MIN_PIECES = 4000

@@ -28,7 +28,7 @@ MULTILINGUAL = Recipe(
 _WINDOWS_PER_EXAMPLE = 0.35
 _MINED_SHARE = 0.1
 _MINED_ROUNDS = 6
-_SCORED_PER_KEPT = 2.6
+_SCORED_PER_KEPT = 1.9
 _ENGLISH_FOR_MULTILINGUAL = 0.25
 """Its windows hold English too, and what it learns in English carries over."""
 
@@ -94,7 +94,7 @@ def _choose(candidates: Sequence[Example], sketch: Network, encoder: Student) ->
         candidates,
         lambda passage: sketch.score(Passage(passage.text, passage.channel)),
         scored,
-        0.2,
+        0.15,
     )
     return instructive(shortlist, encoder.network.score, count, 0.06)
 
