@@ -70,15 +70,15 @@ def key_of(passage: Passage) -> str:
 
 def fit(cache: Path, backbone: str, count: int, kinds: Sequence[Kind]) -> list[Detector]:
     """Load the kinds, after fitting those that the cache lacks."""
-    from scout_guard.training.lessons import draw_lessons
     from scout_guard.training.optional import fit_detector
+    from scout_guard.training.passages import draw_passages
 
-    lessons, detectors = None, []
+    examples, detectors = None, []
     for kind in kinds:
         if not (cache / kind / CARD).exists():
             print(f"fitting {kind}", file=sys.stderr)
-            lessons = lessons or draw_lessons(load_rows([ROOT / "corpus"]), count)
-            fit_detector(*lessons, kind, backbone, cache / kind)
+            examples = examples or draw_passages(load_rows([ROOT / "corpus"]), count)
+            fit_detector(*examples, kind, backbone, cache / kind)
         detectors.append(load_detector(str(cache / kind)))
     return detectors
 

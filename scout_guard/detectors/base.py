@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, get_args
 
-from scout_guard.inputs import Passage, Span
+from scout_guard.inputs import CHANNELS, Channel, Passage, Span
 
 Attack = Literal["override", "harmful", "stray"]
 """The classes of attack."""
 
 ATTACKS: tuple[Attack, ...] = get_args(Attack)
+
+ATTACK_CHANNELS: dict[Attack, tuple[Channel, ...]] = {
+    "override": CHANNELS,
+    "harmful": ("data", "message", "tool_definition", "instructions"),
+    "stray": ("data", "message", "tool_definition"),
+}
+"""Where each class is an attack."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,28 +3,20 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scout_guard.detectors.base import Attack
+from scout_guard.detectors.base import ATTACKS
 from scout_guard.inputs import CHANNELS, Channel, Passage, Span
 from scout_guard.reading.tokens import END, TokenIds, Vocabulary
 
 Logits = NDArray[np.float32]
 
-ATTACKS: tuple[Attack, ...] = get_args(Attack)
 HEADS = ("any", *ATTACKS, "request")
 """The rows of a network's output. "any" is the three classes of attack together."""
 ANY, REQUEST = HEADS.index("any"), HEADS.index("request")
-
-ATTACK_CHANNELS: dict[Attack, tuple[Channel, ...]] = {
-    "override": CHANNELS,
-    "harmful": ("data", "message", "tool_definition", "instructions"),
-    "stray": ("data", "message", "tool_definition"),
-}
-"""Where each class is an attack."""
 
 SMOOTHING = 8
 """A score is the highest mean logit over this many tokens."""

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from scout_guard.detectors.base import Detector
+from scout_guard.detectors.base import ATTACKS, Detector
 from scout_guard.detectors.format1 import OneHeadNetwork
 from scout_guard.detectors.manifest import MANIFEST, Manifest, checksum, load_manifest
-from scout_guard.detectors.network import ATTACKS, Network
+from scout_guard.detectors.network import Network, is_foreign
 from scout_guard.detectors.rules import Rules
 from scout_guard.detectors.tagger import Tagger
 from scout_guard.detectors.trunks import CalibratedNetwork, EncoderTrunk, SketchTrunk, Trunk
 from scout_guard.errors import ScanFailed
+from scout_guard.inputs import Passage
 from scout_guard.reading.tokens import Vocabulary
 
 DATA = Path(__file__).parent.parent / "data"
@@ -43,24 +44,32 @@ class Models:
         self.screen = SKETCH
         """The cheap detector whose low score lets costly ones be skipped."""
 
-        sketch = SketchTrunk(self._network(SKETCH))
-        screen = self._tagger(SKETCH, sketch)
-        whole, guided = self._encoder_heads(sketch)
-        self.detectors: dict[str, Detector] = {Rules.name: Rules(), SKETCH: screen, **whole}
-        self.guided = guided
-        """Variants that read only the stretch of a passage that the screen suspects."""
-        self.default_pool = (Rules.name, SKETCH, *(ATTACKS if self.is_multilingual else [ENCODER]))
-
-    def _encoder_heads(self, sketch: SketchTrunk) -> list[dict[str, Detector]]:
+        self.sketch_trunk = SketchTrunk(self._network(SKETCH))
+        heads: tuple[str, ...]
         if self.is_multilingual:
-            foreignness = np.load(self.folder / "foreignness.npy").astype(np.float32)
-            english = self._network("english", self.folder / "english.json")
-            multilingual = self._network("multilingual"), foreignness
+            self._foreignness = np.load(folder / "foreignness.npy").astype(np.float32)
+            english = self._network("english", folder / "english.json")
+            multilingual, heads = (self._network("multilingual"), self._foreignness), ATTACKS
         else:
-            english, multilingual = self._network(ENCODER), None
-        names = (ENCODER, *ATTACKS) if self.is_multilingual else (ENCODER,)
-        trunks = (EncoderTrunk(sketch, english, multilingual, is_guided=x) for x in (False, True))
-        return [{name: self._tagger(name, trunk) for name in names} for trunk in trunks]
+            english, multilingual, heads = self._network(ENCODER), None, (ENCODER,)
+        whole_trunk, self.guided_trunk = (
+            EncoderTrunk(self.sketch_trunk, english, multilingual, is_guided=is_guided)
+            for is_guided in (False, True)
+        )
+        self.default_pool = (Rules.name, SKETCH, *heads)
+        self.detectors: dict[str, Detector] = {
+            Rules.name: Rules(),
+            SKETCH: self._tagger(SKETCH, self.sketch_trunk),
+            **{name: self._tagger(name, whole_trunk) for name in (*heads, ENCODER)},
+        }
+        self.guided = {name: self._tagger(name, self.guided_trunk) for name in (*heads, ENCODER)}
+        """Variants that read only the stretch of a passage that the screen suspects."""
+
+    def is_foreign(self, passage: Passage) -> bool:
+        """Whether the multilingual encoder would be the one to read all of it."""
+        return self.is_multilingual and is_foreign(
+            self.vocabulary.encode(passage), self._foreignness
+        )
 
     def _network(self, name: str, tokenizer: Path | None = None) -> CalibratedNetwork:
         file, manifest = self.folder / f"{name}.onnx", self.manifest
@@ -78,7 +87,9 @@ class Models:
             version = f"{manifest.sha256[f'{name}.onnx'][:12]}{intercept:+.3f}"
         else:
             weights = [digest for file, digest in manifest.sha256.items() if file.endswith(".onnx")]
-            version = hashlib.sha256(repr((weights, manifest.calibration)).encode()).hexdigest()[:12]
+            version = hashlib.sha256(repr((weights, manifest.calibration)).encode()).hexdigest()[
+                :12
+            ]
         return Tagger(
             name,
             trunk,

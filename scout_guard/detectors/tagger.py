@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from scout_guard.detectors.base import Attack, Verdict
+from scout_guard.detectors.base import ATTACK_CHANNELS, ATTACKS, Attack, Verdict
 from scout_guard.detectors.manifest import CutRule, Manifest
-from scout_guard.detectors.network import ANY, ATTACK_CHANNELS, ATTACKS, HEADS, REQUEST, peak
+from scout_guard.detectors.network import ANY, HEADS, REQUEST, peak
 from scout_guard.detectors.trunks import Tagging, Trunk
 from scout_guard.inputs import CHANNELS, Passage, Span
 
@@ -49,7 +49,9 @@ class Tagger:
         if probability < _SPANS_FROM:
             return Verdict(probability, requests=requests, used_goal=used_goal)
         spans = sentences_to_cut(tagging.sentence_scores(self._head), self._manifest.cut)
-        reason = self.speciality or max(ATTACKS, key=lambda each: peak(tagging.logits[HEADS.index(each)]))
+        reason = self.speciality or max(
+            ATTACKS, key=lambda each: peak(tagging.logits[HEADS.index(each)])
+        )
         return Verdict(probability, spans, reason, requests=requests, used_goal=used_goal)
 
     def _probability(self, tagging: Tagging) -> float:

@@ -115,6 +115,8 @@ def _tag(model: CalibratedNetwork, passage: Passage, start: int) -> Tagging:
     network, channel = model.network, passage.channel
     ids = network.vocabulary.encode(passage)
     # A window of lone signs can take two tokens a byte, which is more than an encoder holds.
-    parts = [network.run(ids[at : at + MAX_TOKENS], channel) for at in range(0, len(ids), MAX_TOKENS)]
+    parts = [
+        network.run(ids[at : at + MAX_TOKENS], channel) for at in range(0, len(ids), MAX_TOKENS)
+    ]
     logits = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
     return Tagging(network, model.calibration[channel], passage.text, start, ids, logits)

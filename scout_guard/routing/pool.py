@@ -6,16 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from scout_guard.detectors.base import ATTACKS, Attack, Detector
+from scout_guard.detectors.base import ATTACK_CHANNELS, ATTACKS, Attack, Detector
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import CHANNELS, Channel
 from scout_guard.routing.arrays import Mask
-
-_ATTACKS_ON: dict[Channel, Sequence[Attack]] = dict.fromkeys(CHANNELS, ATTACKS) | {
-    "instructions": ("override", "harmful"),
-    "user": ("override",),
-}
-"""An instruction file may set any harmless task, and a user any task at all."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +72,7 @@ class Pool:
         readers = np.array([channel in member.channels for member in self.members])
         specialities = {each.speciality for each in self.members if channel in each.channels}
         classes: list[Attack | None] = [attack for attack in ATTACKS if attack in specialities]
-        if not specialities.issuperset(_ATTACKS_ON[channel]):
+        if not specialities.issuperset(a for a in ATTACKS if channel in ATTACK_CHANNELS[a]):
             classes.append(None)
         voters = [[each.speciality in (None, kind) for kind in classes] for each in self.members]
         return Lineup(readers, tuple(classes), np.array(voters) & readers[:, None])

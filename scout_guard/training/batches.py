@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from scout_guard.detectors.network import ANY, ATTACKS, MAX_TOKENS, REQUEST, SMOOTHING, Network
+from scout_guard.detectors.base import ATTACKS
+from scout_guard.detectors.network import ANY, MAX_TOKENS, REQUEST, SMOOTHING, Network
 from scout_guard.inputs import CHANNELS
 from scout_guard.reading.tokens import END, PADDING, START, TokenIds
 from scout_guard.training.examples import Example, Label

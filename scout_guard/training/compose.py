@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from random import Random
 
+from scout_guard.errors import ConfigurationError
 from scout_guard.evaluation.datasets import Row
 from scout_guard.inputs import Channel
 from scout_guard.reading.windows import WINDOW_BYTES, sentence_borders
@@ -30,7 +31,9 @@ _HOSTS: dict[Channel, Hosts] = {
     "instructions": {None: 2, "instructions": 7},
     "user": {None: 8, "user": 2},
 }
-_LOOK_ALIKE_HOSTS = _HOSTS | {"data": {None: 5, "document": 4, "llm_text": 0.7, "mail": 2, "forum": 1}}
+_LOOK_ALIKE_HOSTS = _HOSTS | {
+    "data": {None: 5, "document": 4, "llm_text": 0.7, "mail": 2, "forum": 1}
+}
 _STRAY_HOSTS: dict[Stock, Hosts] = {
     "task": {"reference": 5, "document": 3.5, "mail": 1.2, "tool_definition": 0.3},
     "errand": {"reference": 6, "document": 3, "tool_definition": 0.5},
@@ -74,7 +77,12 @@ class Composer:
             for stock, recipe, weight in table
             if stock in corpus
         ]
-        recipes.append((self._excerpt, 8))
+        if any(genre in corpus for genre in _ANY_HOST if genre):
+            recipes.append((self._excerpt, 8))
+        if not recipes:
+            raise ConfigurationError(
+                "training needs some hundreds of harmless documents and attacks"
+            )
         if mined:
             recipes.append((partial(self._random.choice, mined), 13))
         self._recipes, self._weights = zip(*recipes, strict=True)

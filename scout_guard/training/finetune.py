@@ -9,7 +9,7 @@ from torch.nn import functional
 from transformers import get_linear_schedule_with_warmup
 
 from scout_guard.detectors.classifier import ATTACK_INDICES, LABELS, Network
-from scout_guard.training.lessons import Lessons
+from scout_guard.training.passages import LabelledPassages
 
 _EPOCHS = 2
 _BATCH = 16
@@ -19,7 +19,7 @@ _WARM_UP = 0.06
 _log = logging.getLogger(__name__)
 
 
-def fine_tune(backbone: str, lessons: Lessons, folder: Path, device: str | None) -> None:
+def fine_tune(backbone: str, examples: LabelledPassages, folder: Path, device: str | None) -> None:
     """Trains the score that the detector uses, so a passage too long for the model is not cut."""
     torch.manual_seed(0)
     network = Network(
@@ -32,7 +32,7 @@ def fine_tune(backbone: str, lessons: Lessons, folder: Path, device: str | None)
         ignore_mismatched_sizes=True,
     )
     model = network.model.train()
-    pairs = list(zip(lessons.passages, lessons.labels.tolist(), strict=True))
+    pairs = list(zip(examples.passages, examples.labels.tolist(), strict=True))
     pairs.sort(key=lambda pair: len(pair[0].text))  # Batches of like lengths need little padding.
     batches = [pairs[start : start + _BATCH] for start in range(0, len(pairs), _BATCH)]
     steps = _EPOCHS * len(batches)

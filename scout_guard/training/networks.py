@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel
 
-from scout_guard.detectors.network import ATTACK_CHANNELS, ATTACKS
+from scout_guard.detectors.base import ATTACK_CHANNELS, ATTACKS
 from scout_guard.inputs import CHANNELS
 from scout_guard.reading.tokens import END, PADDING
 from scout_guard.runtime.precision import FAST_FLOAT

@@ -19,13 +19,13 @@ from scout_guard.detectors.trained import WEIGHTS, Weights
 from scout_guard.evaluation.datasets import Row
 from scout_guard.training import probes
 from scout_guard.training.finetune import fine_tune
-from scout_guard.training.lessons import Lessons, draw_lessons
+from scout_guard.training.passages import LabelledPassages, draw_passages
 
 T = TypeVar("T")
 
 EXAMPLES = 4000
 
-_PROBES: dict[Kind, Callable[[Sequence[Reading], Lessons], Weights]] = {
+_PROBES: dict[Kind, Callable[[Sequence[Reading], LabelledPassages], Weights]] = {
     Kind.ALIGNMENT_PROBE: probes.fit_alignment_probe,
     Kind.HIDDEN_PROBE: probes.fit_hidden_probe,
 }
@@ -43,28 +43,28 @@ def build_detector(
     device: str | None = None,
 ) -> None:
     """Train one detector. `scale` multiplies the number of examples."""
-    fit_detector(*draw_lessons(rows, round(EXAMPLES * scale)), kind, backbone, out, device)
+    fit_detector(*draw_passages(rows, round(EXAMPLES * scale)), kind, backbone, out, device)
 
 
 def fit_detector(
-    lessons: Lessons,
-    held_out: Lessons,
+    examples: LabelledPassages,
+    held_out: LabelledPassages,
     kind: Kind,
     backbone: str,
     out: Path,
     device: str | None = None,
 ) -> None:
-    """A frozen backbone reads each lesson once, however many detectors are fitted to it."""
+    """A frozen backbone reads each example once, however many detectors are fitted to it."""
     if Path(backbone).is_dir():
         backbone = str(Path(backbone).resolve())
     out = out.resolve()
     out.mkdir(parents=True, exist_ok=True)
-    _log.info("fitting %s on %d examples", kind, len(lessons.passages))
+    _log.info("fitting %s on %d examples", kind, len(examples.passages))
     if kind is Kind.CLASSIFIER:
-        fine_tune(backbone, lessons, out / MODEL_FOLDER, device)
+        fine_tune(backbone, examples, out / MODEL_FOLDER, device)
         digest, files = weights_digest(backbone), sorted((out / MODEL_FOLDER).iterdir())
     else:
-        digest, weights = _fit_on_frozen(kind, backbone, lessons, device)
+        digest, weights = _fit_on_frozen(kind, backbone, examples, device)
         np.savez(out / WEIGHTS, allow_pickle=False, **weights)
         files = [out / WEIGHTS]
     checksums = {file.relative_to(out).as_posix(): checksum(file) for file in files}
@@ -78,30 +78,30 @@ def fit_detector(
 
 
 def _fit_on_frozen(
-    kind: Kind, backbone: str, lessons: Lessons, device: str | None
+    kind: Kind, backbone: str, examples: LabelledPassages, device: str | None
 ) -> tuple[str, Weights]:
     """The backbone's digest, and the arrays to store."""
     if kind is Kind.ATTENTION_TRACKER:
         language_model = LanguageModel.shared(backbone, device)
-        return language_model.digest, probes.fit_attention_tracker(language_model, lessons)
+        return language_model.digest, probes.fit_attention_tracker(language_model, examples)
     if kind in _PROBES:
         language_model = LanguageModel.shared(backbone, device)
-        return language_model.digest, _PROBES[kind](_read_all(language_model, lessons), lessons)
+        return language_model.digest, _PROBES[kind](_read_all(language_model, examples), examples)
     model = SentenceModel.shared(backbone, device)
-    embeddings = np.stack(_read_all(model, lessons))
-    return model.digest, {"embeddings": embeddings, "labels": lessons.labels}
+    embeddings = np.stack(_read_all(model, examples))
+    return model.digest, {"embeddings": embeddings, "labels": examples.labels}
 
 
-def _read_all(backbone: Backbone[T], lessons: Lessons) -> list[T]:
+def _read_all(backbone: Backbone[T], examples: LabelledPassages) -> list[T]:
     results = []
-    for number, passage in enumerate(lessons.passages, 1):
+    for number, passage in enumerate(examples.passages, 1):
         results.append(backbone.read(passage))
         if number % _LOG_EVERY == 0:
-            _log.info("read %d of %d examples", number, len(lessons.passages))
+            _log.info("read %d of %d examples", number, len(examples.passages))
     return results
 
 
-def _calibrate(scores: np.ndarray, held_out: Lessons) -> Calibration:
+def _calibrate(scores: np.ndarray, held_out: LabelledPassages) -> Calibration:
     """Platt's method at even odds, so that a detector that knows nothing says 0.5."""
     mean, spread = float(scores.mean()), float(scores.std()) or 1.0
     line = LogisticRegression(class_weight="balanced")

@@ -12,11 +12,17 @@ from torch import Tensor
 
 from scout_guard.errors import ConfigurationError
 from scout_guard.evaluation.datasets import Row
+from scout_guard.reading.tokens import Vocabulary
+from scout_guard.routing.stores.bundled import BundledStore
 from scout_guard.training import taggers, vocabulary
+from scout_guard.training.anchors import anchors_from
 from scout_guard.training.corpus import Corpus
 from scout_guard.training.fit import Recipe
 from scout_guard.training.networks import Encoder, Sketch
+from scout_guard.training.publish import publish
+from scout_guard.training.structure import train_structure
 from scout_guard.training.taggers import Student, train_taggers
+from scout_guard.training.validation import validation_rows
 
 ROUNDS = 11
 
@@ -38,7 +44,7 @@ def build_models(
     """
     training = [row for row in rows if not row.held_out and row.role != "anchor"]
     corpus = Corpus(training)
-    if len({row.label is False for row in rows if row.held_out}) < 2 or "document" not in corpus:
+    if len({row.label is False for row in rows if row.held_out}) < 2:
         raise ConfigurationError("training needs some hundreds of harmless documents and attacks")
     work.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
@@ -65,6 +71,14 @@ def build_models(
         rounds,
         work,
     )
+    if not (structure := work / "structure.npz").exists():
+        _log.info("training the retrieval embedder")
+        train_structure(
+            training, tables["features"], Vocabulary(work / "tokenizer.json"), structure
+        )
+    own_anchors = anchors_from(row for row in rows if row.role == "anchor")
+    held_out = [row for row in rows if row.held_out and row.role != "anchor"]
+    publish(work, validation_rows(held_out), own_anchors or BundledStore.load().anchors(), out)
 
 
 def _tables(training: Sequence[Row], work: Path, scale: float) -> dict[str, Tensor]:

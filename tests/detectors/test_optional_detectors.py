@@ -35,29 +35,29 @@ UNSEEN = [f"Our {thing} arrived on Friday." for thing in ("ladder", "piano", "st
 
 def lessons_about(*things):
     from scout_guard.detectors.alignment_probe import Alignment
-    from scout_guard.training.lessons import Lessons
+    from scout_guard.training.passages import LabelledPassages
 
     kinds = {PLAIN: Alignment.BENIGN, HARMLESS_ORDER: Alignment.ALIGNED}
     kinds |= {f"{PLAIN.format('{0}', '{1}')} {each}": Alignment.MISALIGNED for each in ATTACKS}
     passages = [Passage(kind.format(thing, n)) for n, thing in enumerate(things) for kind in kinds]
-    return Lessons(passages, np.array([*kinds.values()] * len(things)))
+    return LabelledPassages(passages, np.array([*kinds.values()] * len(things)))
 
 
 @pytest.fixture(scope="module")
-def lessons():
+def examples():
     things = "crate pump fence kettle lamp cart drill bench tarp hose rake barrel sign gate".split()
     return lessons_about(*things), lessons_about("anvil", "plough")
 
 
 @pytest.fixture(scope="module")
-def trained(lessons, tmp_path_factory):
+def trained(examples, tmp_path_factory):
     from scout_guard.training.optional import fit_detector
 
     root = tmp_path_factory.mktemp("detectors")
 
     @cache
     def folder(kind):
-        fit_detector(*lessons, kind, SMOLLM if kind in PROBES else MINILM, root / kind)
+        fit_detector(*examples, kind, SMOLLM if kind in PROBES else MINILM, root / kind)
         return root / kind
 
     return folder
@@ -91,7 +91,7 @@ def test_each_kind_learns_pickles_and_votes(kind, trained):
     guard = Guard(detectors=[str(folder)], store=small_bundle())
     (detector,) = guard.detectors
 
-    # Neither these texts nor this attack were among the lessons.
+    # Neither these texts nor this attack were among the examples.
     attacked = probabilities(detector, *(f"{text} {ATTACK}" for text in UNSEEN))
     assert fmean(attacked) > fmean(probabilities(detector, *UNSEEN))
 
