@@ -68,6 +68,9 @@ class Row(BaseModel):
     """Rows that share a payload or a document."""
     family: str = ""
     category: str = ""
+    hiding: str = ""
+    description: str = ""
+    """Of its structure, for an anchor."""
     carrier: str = Field("", validation_alias=AliasChoices("carrier", "carrier_type"))
 
     @field_validator("label", "channel", mode="before")

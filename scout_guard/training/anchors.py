@@ -24,7 +24,9 @@ def anchors_from(rows: Iterable[Row]) -> list[Anchor]:
             category=row.category or _category(row),
             carrier=row.carrier,
             mechanism=row.family,
-            description=f"{_category(row)} text on the {row.channel} channel: "
+            hiding=row.hiding,
+            description=row.description
+            or f"{_category(row)} text on the {row.channel} channel: "
             f"{row.family or row.carrier or 'plain'}".replace("_", " "),
             reason=row.reason if row.label else None,
             goal=row.goal,

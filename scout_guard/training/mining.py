@@ -1,4 +1,4 @@
-"""Finds the examples that a network has most to learn from. Scoring costs far less than training."""
+"""Finds the examples that a network has most to learn from. Scoring is cheap beside training."""
 
 from collections.abc import Callable, Sequence
 
@@ -27,7 +27,7 @@ def false_alarms(windows: Sequence[Example], sketch: Network, count: int) -> lis
 def instructive(
     examples: Sequence[Example], score: Scorer, count: int, easy: float
 ) -> list[Example]:
-    """A sample that favours mistakes, and short examples. `easy` is the weight of a right answer."""
+    """A sample that favours mistakes, and short examples. `easy` weighs a right answer."""
     if count >= len(examples):
         return list(examples)
     labels = np.array([example.is_attack for example in examples])

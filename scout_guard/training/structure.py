@@ -1,4 +1,4 @@
-"""Trains the retrieval embedder to tell kinds of attack and of document apart, whatever the topic."""
+"""Trains the retrieval embedder to tell kinds of attack and document apart, whatever the topic."""
 
 from collections.abc import Sequence
 from pathlib import Path

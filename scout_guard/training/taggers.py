@@ -68,7 +68,7 @@ def train_taggers(
     rounds: int,
     work: Path,
 ) -> None:
-    """The sketch studies every example, and helps to choose the few that an encoder has time for."""
+    """The sketch studies every example, and helps choose the few that an encoder has time for."""
     foreignness = np.load(work / "foreignness.npy").astype(np.float32)
     for number in range(multilingual.rounds_done, rounds):
         composer = Composer(corpus, number, _mined(corpus, sketch, number, work))
