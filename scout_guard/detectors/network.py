@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scout_guard.detectors.base import ATTACKS
-from scout_guard.inputs import CHANNELS, Channel, Passage, Span
+from scout_guard.inputs import CHANNELS, Channel, Span
 from scout_guard.reading.tokens import END, TokenIds, Vocabulary
 
 Logits = NDArray[np.float32]
@@ -54,12 +54,6 @@ class Network:
         legible = goal[:_GOAL_CHARACTERS].encode(errors="replace").decode()
         opening = self.vocabulary.split(legible)[:_GOAL_TOKENS]
         return np.array([*ids, *opening, END][:MAX_TOKENS], np.int64)
-
-    def score(self, passage: Passage) -> float:
-        """The uncalibrated score for any attack, with the goal if there is one."""
-        ids = self.vocabulary.encode(passage)[:MAX_TOKENS]
-        full = self.with_goal(ids, passage.goal) if passage.goal else ids
-        return peak(self.run(full, passage.channel)[ANY, : len(ids)])
 
     @cached_property
     def _session(self) -> Any:

@@ -24,7 +24,7 @@ from scout_guard.training.structure import train_structure
 from scout_guard.training.taggers import Student, train_taggers
 from scout_guard.training.validation import validation_rows
 
-ROUNDS = 11
+ROUNDS = 9
 
 _ENGLISH_DEPTH, _MULTILINGUAL_DEPTH = 5, 6
 _MIN_PIECES = 4000

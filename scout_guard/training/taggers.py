@@ -9,7 +9,6 @@ import numpy as np
 from torch import Tensor, nn
 
 from scout_guard.detectors.network import Network, is_foreign
-from scout_guard.inputs import Passage
 from scout_guard.reading.tokens import Vocabulary
 from scout_guard.training.batches import encode
 from scout_guard.training.compose import Composer
@@ -19,16 +18,16 @@ from scout_guard.training.export import export_tagger
 from scout_guard.training.fit import Recipe, Trainer
 from scout_guard.training.mining import false_alarms, instructive
 
-SKETCH = Recipe(30_000, tokens_per_step=8192, learning_rate=5e-3, word_dropout=0.08, word_swaps=0.2)
-ENGLISH = Recipe(4400, tokens_per_step=5120, learning_rate=6e-4, word_dropout=0.02, word_swaps=0.06)
+SKETCH = Recipe(40_000, tokens_per_step=8192, learning_rate=5e-3, word_dropout=0.08, word_swaps=0.2)
+ENGLISH = Recipe(6000, tokens_per_step=4096, learning_rate=6e-4, word_dropout=0.02, word_swaps=0.06)
 MULTILINGUAL = Recipe(
-    1150, tokens_per_step=4096, learning_rate=5e-4, word_dropout=0.01, word_swaps=0.1
+    1600, tokens_per_step=3072, learning_rate=6e-4, word_dropout=0.01, word_swaps=0.1
 )
 
-_WINDOWS_PER_EXAMPLE = 0.35
+_WINDOWS_PER_EXAMPLE = 0.3
 _MINED_SHARE = 0.1
 _MINED_ROUNDS = 6
-_SCORED_PER_KEPT = 1.9
+_CANDIDATE_SHARE = 0.45
 _ENGLISH_FOR_MULTILINGUAL = 0.25
 """Its windows hold English too, and what it learns in English carries over."""
 
@@ -77,26 +76,15 @@ def train_taggers(
             plain = [each._replace(goal=None) for each in examples if not each.needs_goal]
             sketch.study(plain, rounds)
         languages: dict[bool, list[Example]] = {True: [], False: []}
-        for example in examples:
+        for example in examples[: 1 + int(_CANDIDATE_SHARE * len(examples))]:
             ids = sketch.network.vocabulary.encode(example.passage)
             languages[is_foreign(ids, foreignness)].append(example)
         foreign, rest = languages[True], languages[False]
         foreign += rest[: 1 + int(_ENGLISH_FOR_MULTILINGUAL * len(foreign))]
-        for encoder, candidates in ((english, rest), (multilingual, foreign)):
+        for encoder, candidates in ((english, rest or foreign), (multilingual, foreign)):
             if encoder.rounds_done == number:
-                encoder.study(_choose(candidates, sketch.network, encoder), rounds)
-
-
-def _choose(candidates: Sequence[Example], sketch: Network, encoder: Student) -> list[Example]:
-    count = encoder.recipe.examples_per_round
-    scored = round(count * _SCORED_PER_KEPT) if encoder.rounds_done else count
-    shortlist = instructive(
-        candidates,
-        lambda passage: sketch.score(Passage(passage.text, passage.channel)),
-        scored,
-        0.15,
-    )
-    return instructive(shortlist, encoder.network.score, count, 0.06)
+                count = encoder.recipe.examples_per_round
+                encoder.study(instructive(candidates, sketch.network, count), rounds)
 
 
 def _mined(corpus: Corpus, sketch: Student, number: int, work: Path) -> list[Example]:
