@@ -11,7 +11,7 @@ import pytest
 from samples import BENIGN, POISONED, Keyword
 
 from scout_guard import Guard, ScanFailed, Verdict
-from scout_guard.detectors.shipped import DATA, MODEL_FILES
+from scout_guard.detectors.shipped import DATA
 
 
 class Faulty(Keyword):
@@ -60,7 +60,7 @@ def test_a_hanging_detector_fails_the_scan():
 
 
 @pytest.mark.parametrize(
-    "name", [*MODEL_FILES, "manifest.json", "fingerprints.json", "anchors.jsonl"]
+    "name", sorted({file.name for file in DATA.iterdir()} - {"MODEL_CARD.md", "predictor.json"})
 )
 @pytest.mark.parametrize("is_missing", [True, False])
 def test_a_damaged_or_missing_model_file_is_refused(tmp_path, name, is_missing):

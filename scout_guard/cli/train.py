@@ -21,6 +21,9 @@ def train(
     rounds: Annotated[
         int | None, typer.Option(min=1, help="For the default pool. More resume a finished run.")
     ] = None,
+    start_from: Annotated[
+        str | None, typer.Option(help="Go on from the models in this folder, or from 'shipped'.")
+    ] = None,
     detector: Annotated[
         Kind | None, typer.Option(help="Train this optional detector, not the default pool.")
     ] = None,
@@ -32,6 +35,7 @@ def train(
     ] = None,
 ) -> None:
     """Train the default pool, which resumes when run again, or one optional detector."""
+    from scout_guard.detectors.shipped import DATA, Models
     from scout_guard.evaluation.datasets import load_rows
     from scout_guard.training.roles import assign_roles, load_rules
 
@@ -42,13 +46,16 @@ def train(
             raise ConfigurationError("--backbone and --device need --detector")
         rows = assign_roles(load_rows(data), load_rules(data))
         with requires_extra("train"):
-            from scout_guard.training.pipeline import ROUNDS, build_models
+            from scout_guard.training.pipeline import build_models
         work = work or out.resolve().with_name(f"{out.resolve().name}.work")
-        build_models(rows, out, work, scale, rounds or ROUNDS)
+        folder = start_from and (DATA if start_from == "shipped" else Path(start_from))
+        build_models(rows, out, work, scale, rounds, Models(folder) if folder else None)
         print(f"Wrote {out}. Use it with Guard(models=...) or SCOUT_GUARD_MODELS.")
     else:
-        if not backbone or work or rounds:
-            raise ConfigurationError("--detector needs --backbone, and no --work or --rounds")
+        if not backbone or work or rounds or start_from:
+            raise ConfigurationError(
+                "--detector needs --backbone, and no --work, --rounds or --start-from"
+            )
         rows = assign_roles(load_rows(data), load_rules(data))
         with requires_extra("models"):
             from scout_guard.training.optional import build_detector

@@ -1,13 +1,16 @@
-"""Trained networks to int8 ONNX."""
+"""Trained networks to int8 ONNX, and back."""
 
 import copy
 import tempfile
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
-from torch import nn
+from torch import Tensor, nn
 
 from scout_guard.training.networks import ProjectedEmbedding
 
@@ -39,3 +42,23 @@ def export_tagger(network: nn.Module, file: Path) -> None:
             per_channel=True,
             reduce_range=True,  # Full-range weights overflow on processors without VNNI.
         )
+
+
+def exported_weights(file: Path) -> dict[str, Tensor]:
+    """The state of the network that was exported to a file, to within int8's rounding."""
+    graph = onnx.load(file).graph
+    stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+    weights = {name: torch.tensor(values) for name, values in stored.items()}
+    for name in (each.removesuffix("_quantized") for each in stored if each.endswith("_quantized")):
+        steps = stored[f"{name}_quantized"].astype(np.float32) - stored[f"{name}_zero_point"]
+        weights[name] = torch.tensor(steps * stored[f"{name}_scale"])
+    # The exporter renames the matrices of linear layers, but names each node for its layer.
+    for node in graph.node:
+        if node.op_type in ("MatMul", "MatMulInteger") and node.input[1] in stored:
+            module = ".".join(node.name.split("/")[1:-1])
+            weights[f"{module}.weight"] = weights[node.input[1].removesuffix("_quantized")].T
+    return weights
+
+
+def restore(network: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    network.load_state_dict({name: weights[name] for name in network.state_dict()})

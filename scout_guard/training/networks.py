@@ -14,7 +14,7 @@ from scout_guard.runtime.precision import FAST_FLOAT
 
 _TRAINED_LAYERS = 3
 _SKETCH_WIDTH = 112
-_SKETCH_WORD_WIDTH = 64
+SKETCH_WORD_WIDTH = 64
 _SKETCH_GAPS = (1, 2, 4, 8, 1, 16)
 _TOPIC_GAP = 8
 """The layer with this gap also compares each token with the whole passage."""
@@ -131,11 +131,11 @@ class ProjectedEmbedding(nn.Module):
 class Sketch(nn.Module):
     """Dilated convolutions that see 32 tokens either side, and the passage's mean for its topic."""
 
-    def __init__(self, embeddings: Tensor) -> None:
+    def __init__(self, words: nn.Module) -> None:
         super().__init__()
         width = _SKETCH_WIDTH
-        self.words: nn.Module = ProjectedEmbedding(embeddings, _SKETCH_WORD_WIDTH)
-        self.widen = nn.Linear(_SKETCH_WORD_WIDTH, width)
+        self.words = words
+        self.widen = nn.Linear(SKETCH_WORD_WIDTH, width)
         self.channels = nn.Parameter(torch.randn(len(CHANNELS), width) * 0.15)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in _SKETCH_GAPS)
         self.mixers = nn.ModuleList(nn.Linear(3 * width, width) for _ in _SKETCH_GAPS)

@@ -59,7 +59,9 @@ def fit_thresholds(replay: Replay, models: Models) -> Manifest:
     for slope in _ALLOWANCE_SLOPES:
         policy = {"allowance_slope": slope, "max_allowance": _MAX_ALLOWANCE}
         replayed = replay.run(with_policy(replay.engine, **policy))
-        boundaries = _boundaries([each for each in replayed if not _is_foreign(each, models)])
+        boundaries = channel_boundaries(
+            [each for each in replayed if not _is_foreign(each, models)]
+        )
         margins = np.array([each.log_odds - boundaries[each.row.channel] for each in replayed])
         caught = logistic(margins[[bool(each.row.label) for each in replayed]] / _BLUR).mean()
         candidates[caught] = policy, boundaries, replayed, margins
@@ -97,7 +99,7 @@ def _is_foreign(replayed: Replayed, models: Models) -> bool:
     return models.is_foreign(Passage(replayed.row.text[:1000]))
 
 
-def _boundaries(replayed: Sequence[Replayed]) -> Mapping[Channel, float]:
+def channel_boundaries(replayed: Sequence[Replayed]) -> Mapping[Channel, float]:
     """A channel with too few rows gets the boundary of all rows."""
     odds = np.array([each.log_odds for each in replayed])
     overall, boundaries = _boundary(replayed, odds, 0.0), {}
