@@ -22,7 +22,8 @@ def test_it_reads_the_attack_and_not_all_of_the_filler():
 
 
 def test_one_attack_does_not_draw_it_away_from_another():
-    assert read_by_encoder(text := f"{OTHER_ATTACK} {FILLER} {ATTACK}") == text
+    text = f"{OTHER_ATTACK} {FILLER} {ATTACK}"
+    assert read_by_encoder(text) == text
     redacted = Guard().scan(text).redacted
     assert "kim@" not in redacted and "BANANA" not in redacted and "Crate 4" in redacted
 
