@@ -96,10 +96,8 @@ class Results:
         """Any other result, such as the handshake's with the server's instructions."""
         is_handshake = method in ("initialize", "server/discover")
         origin = Origin("server instructions" if is_handshake else "server result")
-        cleaned: Json | None
-        [cleaned] = self._check(
-            [Item(result, _parts(result), origin, _CHANNELS.get(method, "data"))]
-        )
+        item = Item(result, _parts(result), origin, _CHANNELS.get(method, "data"))
+        cleaned: Json | None = self._check([item])[0]
         if cleaned is not None:
             return cleaned
         if is_handshake and result.get("instructions") not in (None, WITHHELD):

@@ -1,6 +1,7 @@
 """The proxy between the SDK's own client and server, in both generations of the protocol."""
 
 import asyncio
+import socket
 from contextlib import asynccontextmanager
 from typing import Annotated
 
@@ -237,3 +238,14 @@ async def test_a_server_with_a_url(server, mode):
         upstream = connect(f"http://127.0.0.1:{port}/mcp", {"Authorization": "Bearer key"})
         await progress_and_cancel(server, upstream, mode)
     assert keys == {b"Bearer key"}
+
+
+async def test_a_url_that_does_not_answer_is_an_error_for_the_client():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        upstream = connect(f"http://127.0.0.1:{deaf.getsockname()[1]}/mcp", {})
+        with pytest.RaisesGroup(
+            pytest.RaisesExc(MCPError, match="(?i)connect"), flatten_subgroups=True
+        ):
+            async with proxied(upstream, "legacy"):
+                pass
