@@ -1,9 +1,11 @@
-"""Muon (Jordan et al., 2024) in float32. Torch's own uses bfloat16, which is slow on most CPUs."""
+"""Muon (Jordan et al., 2024). Torch's own always uses bfloat16, which is slow on most CPUs."""
 
 from typing import cast
 
 import torch
 from torch import Tensor
+
+from scout_guard.runtime.precision import FAST_FLOAT
 
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -23,7 +25,7 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
     a, b, c = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
+    matrix = (matrix / (matrix.norm() + 1e-12)).to(FAST_FLOAT)
     for _ in range(_ITERATIONS):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)

@@ -12,7 +12,7 @@ from scout_guard.inputs import CHANNELS
 from scout_guard.reading.tokens import END, PADDING
 from scout_guard.runtime.precision import FAST_FLOAT
 
-_TRAINED_LAYERS = 3
+_TRAINED_LAYERS = 4
 _SKETCH_WIDTH = 112
 SKETCH_WORD_WIDTH = 64
 _SKETCH_GAPS = (1, 2, 4, 8, 1, 16)

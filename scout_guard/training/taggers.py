@@ -19,16 +19,18 @@ from scout_guard.training.fit import Recipe, Trainer
 from scout_guard.training.mining import false_alarms, instructive
 
 SKETCH = Recipe(40_000, tokens_per_step=8192, learning_rate=5e-3, word_dropout=0.08, word_swaps=0.2)
-ENGLISH = Recipe(6000, tokens_per_step=4096, learning_rate=6e-4, word_dropout=0.02, word_swaps=0.06)
+ENGLISH = Recipe(
+    15_000, tokens_per_step=4096, learning_rate=4e-4, word_dropout=0.04, word_swaps=0.1
+)
 MULTILINGUAL = Recipe(
-    1600, tokens_per_step=3072, learning_rate=6e-4, word_dropout=0.01, word_swaps=0.1
+    6000, tokens_per_step=4096, learning_rate=4e-4, word_dropout=0.03, word_swaps=0.12
 )
 
 _WINDOWS_PER_EXAMPLE = 0.3
 _MINED_SHARE = 0.1
 _MINED_ROUNDS = 6
-_CANDIDATE_SHARE = 0.45
-_ENGLISH_FOR_MULTILINGUAL = 0.25
+_CANDIDATE_SHARE = 0.9
+_ENGLISH_FOR_MULTILINGUAL = 0.4
 """Its windows hold English too, and what it learns in English carries over."""
 
 _log = logging.getLogger(__name__)
