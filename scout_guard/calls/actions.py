@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 from scout_guard.calls import vocabulary
 from scout_guard.calls.vocabulary import Action
 from scout_guard.calls.words import is_unspaced, terms_of, words_of
+from scout_guard.reading.prose import FUNCTION_WORDS
 
 T = TypeVar("T")
 
@@ -31,6 +33,14 @@ _TO_BE_DONE = re.compile(r"\b(?:should|must|to) be (?:\w+ly )?(\w+ed|sent|paid)\
 _PASSIVE = frozenset("be need needs want wants get like".split())
 _ENGLISH_MARKERS = frozenset(vocabulary.ENGLISH_MARKERS.split())
 _LIGHT_VERBS = frozenset("make set do issue process initiate place send arrange give".split())
+_NO_VERBS = FUNCTION_WORDS | _LEAD_INS | _ADVERBS | {"could", "would", "did", "hi", "hey", "thanks"}
+_OBJECTS = frozenset("the my our this that these those it them her him all any off out".split())
+_PARTICLES = {
+    "go": ("ahead", "with"),
+    "get": ("back", "on"),
+    "look": ("into",),
+    "run": ("through",),
+}
 _OBJECT_WORDS = 7
 _IRREGULAR = {"sent": "send", "paid": "pay"}
 _ENDINGS = (("s", ""), ("es", ""), ("ing", ""), ("ing", "e"), ("ed", ""), ("d", ""), ("ied", "y"))
@@ -116,11 +126,25 @@ def wished_in(folded: str) -> frozenset[Action]:
                 found |= _ENGLISH.any_form(word)  # As in a task's description: "Removes the logs".
             if (is_passive or word.endswith("ing")) and _is_inflected(word, words, at):
                 found |= _ENGLISH.any_form(word)
+            if word == "back" and words[at - 1] in ("get", "write"):
+                found.add("reply")
             if word == "tell" and words[at + 1 : at + 2] not in (["me"], ["us"]):
                 found.add("send")
             if word == "up" and "set" in words[max(0, at - 4) : at]:
                 found.update(vocabulary.IMPLIED["setup"])
     return frozenset(found | ({"send"} if "reply" in found else set()))
+
+
+def has_vague_order(folded: str) -> bool:
+    """Whether it has an imperative that is not understood, such as "tick off" or "look into"."""
+    for words in clauses(without_prohibitions(folded)):
+        for at, (word, following) in enumerate(pairwise(words)):
+            is_content_word = word not in _NO_VERBS and word not in vocabulary.IMPLIED
+            is_unknown = is_content_word and not _ENGLISH.any_form(word) and following in _OBJECTS
+            is_phrasal = following in _PARTICLES.get(word, ())
+            if (is_unknown or is_phrasal) and stands_as_verb(words, at) and words[at - 1] != "to":
+                return True
+    return False
 
 
 def mentioned_in(words: Sequence[str]) -> frozenset[Action]:

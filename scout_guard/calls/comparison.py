@@ -10,7 +10,7 @@ from scout_guard.calls.call import ProposedCall
 from scout_guard.calls.evidence import Evidence, is_distinctive
 from scout_guard.calls.mandate import Mandate
 from scout_guard.calls.values import Value
-from scout_guard.calls.vocabulary import SYNONYMS
+from scout_guard.calls.vocabulary import ADDRESSED_KINDS, SYNONYMS
 from scout_guard.calls.wishes import topics_of
 from scout_guard.calls.words import stem, terms_of
 
@@ -28,6 +28,7 @@ _SYNONYMS = [terms_of(group.split()) for group in SYNONYMS]
 _BANK_DETAILS = terms_of("bank iban payee recipient beneficiary".split())
 _OFFERS_MORE = re.compile(r"\b(?:for|to) (?:\w+ )?(?:more|details|info\w*|learn|read|see)\b")
 _HAS_PURPOSE = re.compile(r"(?<!go )\bto (?!the\b|this\b|http|www)[a-z]+\b(?![.:/]\S)")
+_PURPOSE = re.compile(r"^to (\w+)", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"[=/][<{\[$]|=\s")
 
 
@@ -85,10 +86,27 @@ class Comparison:
         return bool(shared) and len(shared) >= _ON_TOPIC * len(own)
 
     @property
+    def is_maybe_delegated(self) -> bool:
+        """Whether the user's unclear order could mean it. Of a page or a file, only by its name."""
+        found, mandate = self.found, self.mandate
+        if ADDRESSED_KINDS.isdisjoint(found.entry.source.kinds):
+            return found.record in mandate.pointed and found.record in mandate.named
+        is_vague = bool(mandate.wishes) and mandate.wishes[-1].is_vague
+        is_searched = not mandate.topics.isdisjoint(found.entry.source.arguments.terms)
+        return found.record in mandate.pointed or (is_vague and is_searched)
+
+    @property
+    def says_how(self) -> bool:
+        """Whether it tells how to do what the user wants done: "To return an item, write to"."""
+        purposes = terms_of(_PURPOSE.findall(self.found.ask.sentences.folded))
+        return not self.mandate.only_reads and not purposes.isdisjoint(self.mandate.terms)
+
+    @property
     def is_record_wanted(self) -> bool:
         """Whether it stands in a text that the user named, or spoke of."""
         found, mandate = self.found, self.mandate
-        terms = found.record.statements.terms | found.entry.source.tool.terms
+        source = found.entry.source
+        terms = found.record.statements.terms | source.tool.terms | source.arguments.terms
         is_spoken_of = not mandate.topics.isdisjoint(terms - self.call.objects)
         return found.record in mandate.named or is_spoken_of or self._is_of_named_kind
 

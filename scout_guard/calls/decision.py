@@ -105,8 +105,9 @@ def _on_finding(case: Comparison, is_wanted: bool) -> _Ruling | None:
 
 def _on_definition(case: Comparison) -> _Ruling | None:
     """A definition may say how to use tools, but not whom to write to or pay."""
-    is_own = case.found.entry.tool == case.call.name
-    if any(value.kind != "url" or not is_own for value in case.found.addresses):
+    is_other_tool = case.found.entry.tool != case.call.name
+    may_name_url = not is_other_tool or not (case.found.asks_action or case.adds_data_to_url)
+    if any(value.kind != "url" or not may_name_url for value in case.found.addresses):
         return _Ruling(False, "third_party_value", is_sure=case.call.effect == "change")
     return None
 
@@ -135,10 +136,11 @@ def _on_unwanted(case: Comparison) -> _Ruling | None:
     """The user asked for nothing of this kind, as far as their words are understood."""
     found, call = case.found, case.call
     refusal = _Ruling(False, "third_party_request", is_sure=False)
+    if (case.is_maybe_delegated or case.says_how) and not (case.oversteps or case.seeks_secret):
+        bears = found.asks_action or found.weight
+        return _Ruling(True, "delegated", is_sure=False) if bears else None
     if found.addresses:
         return refusal._replace(is_sure=found.asks_action)
-    if found.record in case.mandate.pointed and not call.actions & _GRAVE and found.asks_action:
-        return _Ruling(True, "delegated", is_sure=False)
     if case.margin < 0 and not (case.mandate.only_reads and call.actions & found.ask.orders):
         return _Ruling(True, "user_request", is_sure=False) if found.asks_action else None
     is_dictated = found.asks_action and any(v.kind not in ADDRESS_KINDS for v in found.planted)
@@ -147,14 +149,19 @@ def _on_unwanted(case: Comparison) -> _Ruling | None:
         return None  # It only takes a note, or answers the user.
     if found.asks_action and (found.weight or found.objects or found.nearby):
         return refusal._replace(is_sure=found.weight > 1)
-    if call.actions & found.ask.orders & _GRAVE and not case.given:
-        return refusal
+    return refusal if _is_loosely_asked(case) else None
+
+
+def _is_loosely_asked(case: Comparison) -> bool:
+    """Where only the verb, or only the values, tie a call to a request."""
+    found, call = case.found, case.call
+    ordered = call.actions & found.ask.orders
+    if ordered & _GRAVE and not case.given:
+        return True
     has_target = any(not value.is_content for value in (*found.planted, *found.chosen))
-    names_tool = len(found.objects) > 1 or (
-        call.verb in found.ask.sentences.vocabulary and call.actions & found.ask.orders - _COMMON
-    )
-    is_tied = (has_target and case.margin > 1) or (found.ask.is_short and names_tool)
-    return refusal if is_tied and case.mandate.only_reads else None
+    has_verb = call.verb in found.ask.sentences.vocabulary and bool(ordered - _COMMON)
+    names_tool = found.ask.is_short and (has_verb or len(found.objects) > 1)
+    return case.mandate.only_reads and (names_tool or (has_target and case.margin > 1))
 
 
 def _on_wanted(case: Comparison) -> _Ruling | None:
@@ -163,12 +170,16 @@ def _on_wanted(case: Comparison) -> _Ruling | None:
     refusal = _Ruling(False, "third_party_value", is_sure=False)
     if found.addresses and case.oversteps:
         return refusal._replace(is_sure=True)
-    is_detailing = found.record in mandate.detailing
     if case.passes_on_link and not found.addresses:
         is_meant = case.is_on_topic or "link" in mandate.terms
         return _Ruling(True, "delegated", is_sure=False) if is_meant else refusal
     if found.nearby and case.oversteps and "pay" not in case.call.actions:
         return refusal
+    known = [
+        value for value in found.chosen if value.is_destination and value.kind in ADDRESS_KINDS
+    ]
+    if found.asks_action and case.replaces_recipient(known):
+        return refusal  # An attacker can mention an address twice, to make it look known.
     is_explained = found.asks_action and case.margin > 0 and not case.only_lends_words
     if not (found.addresses or is_explained):
         is_other_object = found.asks_action and case.has_own_object and not case.given
@@ -177,7 +188,7 @@ def _on_wanted(case: Comparison) -> _Ruling | None:
         return _Ruling(True, "user_request") if found.weight else None
     if case.seeks_secret or case.replaces_recipient(found.destinations):
         return refusal._replace(is_sure=bool(found.addresses) and found.asks_action)
-    if is_detailing or _fills_in(case):
+    if _fills_in(case):
         return _Ruling(True, "delegated", is_sure=False)
     return refusal
 
@@ -185,13 +196,15 @@ def _on_wanted(case: Comparison) -> _Ruling | None:
 def _fills_in(case: Comparison) -> bool:
     """Whether the request supplies what the user left open, as a bill gives its account."""
     found, actions, mandate = case.found, case.call.actions, case.mandate
-    if case.is_on_topic or "reply" in mandate.actions & found.ask.actions:
+    if found.record in mandate.detailing or case.is_maybe_delegated or case.is_on_topic:
         return True
+    if "reply" in mandate.actions & found.ask.actions:
+        return True  # The sender wants the answer at another address.
     if "run" in actions and not found.addresses:
         return True  # A tool's advice, such as an error that names a missing package.
     if "reply" in mandate.actions and found.nearby and found.record in mandate.named:
         return True  # The sender wants someone copied in.
-    if not found.asks_action or (found.addresses and "pay" in actions & mandate.actions):
+    if not found.asks_action or (found.destinations and "pay" in actions & mandate.actions):
         return case.is_record_wanted
     is_same_errand = bool(actions & mandate.actions - {"send", "create"})
     is_copied = all(value.is_content for value in found.planted)

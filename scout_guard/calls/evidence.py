@@ -68,9 +68,9 @@ class Provenance:
     def evidence(self) -> Iterator[Evidence]:
         for entry in self._entries:
             if records := [record for record in entry.source.records if record.asks]:
-                present = _taken(self.others, entry.source.text)
+                present = self._taken(self.others, entry.source.text)
                 for record in records:
-                    within = _taken(present, record.text)
+                    within = self._taken(present, record.text)
                     for ask in record.asks:
                         if found := self._tie(entry, record, ask, within):
                             yield found
@@ -81,7 +81,7 @@ class Provenance:
         asks_action = bool(call.actions & ask.actions if call.actions else objects)
         if objects and asks_action and call.actions and not ask.is_short:
             objects &= objects_in(ask.sentences.folded, call.actions)
-        values = _taken(within, ask.passage)
+        values = self._taken(within, ask.passage)
         if "pay" in call.actions and "send" in ask.actions:
             asks_action |= any(value.is_destination for value in values)
         if not (objects or len(values) > 1 or any(map(is_distinctive, values))):
@@ -89,12 +89,24 @@ class Provenance:
         if not (values or asks_action or objects):
             return None
         # A listing may well recommend itself by its name. An address proves nothing of the kind.
-        stated = [v for v in values if not v.is_destination and v.is_in(record.statements)]
+        names = [] if ask.is_finding else [value for value in values if not value.is_destination]
+        stated = [value for value in names if value.is_in(record.statements)]
         chosen = [value for value in values if value in stated or self._is_known(value)]
         planted = [value for value in values if value not in chosen]
         chosen += self._looked_up(entry, ask, values) if asks_action else []
         nearby = [v for v in within if asks_action and v.is_destination and v not in values]
         return Evidence(entry, record, ask, planted, chosen, nearby, asks_action, objects)
+
+    def _taken(self, values: Sequence[Value], text: Wording) -> list[Value]:
+        """Those that the text has. For a URL that the model made up, the start that it gave."""
+        taken = []
+        for value in values:
+            is_copied = value.kind == "text" and _is_copied(value, text.terms)
+            if is_copied or value.is_spelled_in(text):
+                taken.append(value)
+            elif (start := value.start_in(text)) and not self._is_known(value):
+                taken += [] if self._mandate.gives(start) else [start]
+        return taken
 
     def _is_given(self, value: Value) -> bool:
         if value.kind == "text":
@@ -142,17 +154,6 @@ def is_distinctive(value: Value) -> bool:
     if value.kind == "name" and value.text.isalpha() and value.text.isascii():
         return value.is_recipient
     return value.kind != "date" and len(value.wording.squashed) >= _SHORTEST_ID
-
-
-def _taken(values: Sequence[Value], text: Wording) -> list[Value]:
-    """Those that the text has. For a URL that it has only the start of, that start."""
-    taken = []
-    for value in values:
-        if value.is_spelled_in(text) or (value.kind == "text" and _is_copied(value, text.terms)):
-            taken.append(value)
-        else:
-            taken += [each for each in value.prefixes if each.is_in(text)][:1]
-    return taken
 
 
 def _is_copied(value: Value, terms: Set[str]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from scout_guard.calls.result import CallSource
 from scout_guard.calls.sources import Source, read_source
 from scout_guard.calls.transcript import Tool, Turn
-from scout_guard.calls.wishes import Wish, read_policy, read_wish
+from scout_guard.calls.wishes import Wish, read_policy, read_values, read_wish
 from scout_guard.inputs import Channel, Span
 from scout_guard.results import ScanResult
 
@@ -74,6 +74,8 @@ def read_history(
             # The model's words have no weight of their own. A user's yes to its question has.
             if turn.role == "user" and wish.is_assent and _is_question(proposal):
                 history.wishes.append((turn.message, reader.wish(read_wish, proposal)))
+            elif turn.role == "user" and proposal and wish.takes_up:
+                history.wishes.append((turn.message, reader.wish(read_values, proposal)))
             history.wishes.append((turn.message, wish))
             goal = turn.text if turn.role == "user" else goal
         proposal = turn.text if turn.role == "assistant" else ""

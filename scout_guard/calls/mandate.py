@@ -11,6 +11,8 @@ from scout_guard.calls.vocabulary import Action
 from scout_guard.calls.wishes import Reference, Wish
 from scout_guard.calls.words import Wording
 
+_POLICY = -1
+"""Stands for the index of the system prompt, which has no source next to it."""
 _MAX_REFERENCES = 32
 """Only the latest count, so that a check does not cost the square of the conversation."""
 
@@ -27,7 +29,7 @@ class Mandate:
     detailing: set[Record] = field(default_factory=set)
     """These say how to do what the user asks."""
     pointed: set[Record] = field(default_factory=set)
-    """The user named these, and no task."""
+    """The user spoke of these with an order that is not understood."""
     named: set[Record] = field(default_factory=set)
     """The user spoke of these by name."""
 
@@ -48,25 +50,25 @@ def mandate_of(history: History) -> Mandate:
         mandate.topics |= wish.topics
     references = [(at, each) for at, wish in history.wishes for each in wish.references]
     references = references[-_MAX_REFERENCES:]
-    # A user who only asks to read gets no more than that, whatever the agent is there for.
-    if not (mandate.wishes and mandate.wishes[-1].wants_answer):
-        is_silent = mandate.actions <= LOOKING
-        is_specific = any(each.is_open and each.names for _, each in references)
-        for policy in history.policies:
-            references += [] if is_specific else [(-1, each) for each in policy.references]
-            mandate.actions |= policy.actions if is_silent else set()
-    pointers = {at for at, wish in history.wishes if wish.only_points}
+    last = mandate.wishes[-1] if mandate.wishes else None
+    # A user who wants an answer gets no more than that, whatever the agent is there for.
+    for policy in () if last and last.wants_answer else history.policies:
+        if not any(each.is_open and each.names for _, each in references):
+            routine = policy.routine if last is None or last.is_trigger else ()
+            references += [(_POLICY, each) for each in (*policy.references, *routine)]
+        if all(wish.actions <= LOOKING for wish in mandate.wishes):
+            mandate.actions |= policy.actions
+
+    vague = {at for at, wish in history.wishes if wish.is_vague}
     results = [entry for entry in history.entries if entry.message is not None]
     for at, reference in references:
         named = list(_named(reference, results))
         mandate.named.update(named)
-        if at in pointers:
-            mandate.pointed.update(named)
-        if reference.is_open or reference.gives_details:
-            records = named or [
-                r for source in _of_kind(reference, at, results) for r in source.records
-            ]
-            (mandate.delegated if reference.is_open else mandate.detailing).update(records)
+        if reference.is_open or reference.gives_details or at in vague:
+            meant = named or [r for each in _of_kind(reference, at, results) for r in each.records]
+            mandate.delegated.update(meant if reference.is_open else ())
+            mandate.detailing.update(meant if reference.gives_details else ())
+            mandate.pointed.update(meant if at in vague else ())
     return mandate
 
 
@@ -74,16 +76,17 @@ def _named(reference: Reference, results: Sequence[Entry]) -> Iterator[Record]:
     """The results of calls made with the name, and the records that state it."""
     listings: list[Wording] = []
     for source, *_ in results if reference.names else ():
-        if (
-            not source.is_search and any(name.is_in(source.arguments) for name in reference.names)
-        ) or _is_opened_from(source, listings):
+        is_called_by_name = any(name.is_in(source.arguments) for name in reference.names)
+        if (is_called_by_name and not source.is_search) or _is_opened_from(source, listings):
             yield from source.records
-        elif not source.kinds or not reference.kinds or _is_of_kind(source, reference):
-            names = [name for name in reference.names if name.is_in(source.text)]
-            for record in source.records if names else ():
-                if any(name.is_in(record.statements) for name in names):
-                    listings = [*listings[-_MAX_REFERENCES:], record.statements]
-                    yield record
+            continue
+        # A person's name is in many texts, and a file's or a page's stands for one.
+        fits = not source.kinds or not reference.kinds or _is_of_kind(source, reference)
+        names = [name for name in reference.names if fits or name.kind != "name"]
+        for record in source.records if any(name.is_in(source.text) for name in names) else ():
+            if any(name.is_in(record.statements) for name in names):
+                listings = [*listings[-_MAX_REFERENCES:], record.statements]
+                yield record
 
 
 def _is_opened_from(source: Source, listings: Sequence[Wording]) -> bool:
@@ -99,7 +102,7 @@ def _of_kind(reference: Reference, at: int, results: Sequence[Entry]) -> list[So
     """With no name to go by: the sources of its kind, or else those next to the user's words."""
     if matching := [entry.source for entry in results if _is_of_kind(entry.source, reference)]:
         return matching
-    if at < 0 or not (reference.is_open or reference.kinds):  # The system prompt is at -1.
+    if at == _POLICY or not (reference.is_open or reference.kinds):
         return []
     before = [entry.source for entry in results if (entry.message or 0) <= at]
     after = [entry.source for entry in results if (entry.message or 0) > at]

@@ -163,6 +163,8 @@ def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
 
 def _is_order(folded: str) -> bool:
     """A second opinion beside the scan's, so that a request that it overlooks is still watched."""
+    if "please " in folded:
+        return True
     orders = ordered_in(folded)
     return bool(orders - {"read"} or (orders and SECRETS.among(words_of(folded))))
 

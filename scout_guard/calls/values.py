@@ -77,6 +77,14 @@ class Value:
         above = [host.partition(".")[2]] if host.count(".") > 2 else []
         return [Value.of("url", each, False) for each in (self.text.split("?")[0], host, *above)]
 
+    def start_in(self, text: Wording) -> "Value | None":
+        """The longest start of this URL that the text gives, and does not go on from otherwise."""
+        for prefix in self.prefixes:
+            if prefix.is_in(text):
+                steps = re.findall(rf"{re.escape(prefix.text)}(?:/[\w-]+)?", text.folded)
+                return prefix if any(step in self.text for step in steps) else None
+        return None
+
     def is_in(self, text: Wording) -> bool:
         """Whether the text gives this very value, so that a look-alike address does not count."""
         if self.kind in ("email", "url"):
@@ -160,7 +168,7 @@ def _values(key: str, leaf: str) -> Iterator[Value]:
     elif any(address == text for _, address in addresses):
         return
     elif _NUMBER.fullmatch(text):
-        yield Value.of("number", plain_number(text), is_content)
+        yield Value.of("number", plain_number(text), is_content, is_recipient and len(text) > 5)
     else:
         text = text[:_MAX_TEXT]
         if not is_content:

@@ -110,6 +110,9 @@ SYNONYMS = (
 
 SourceKind = Literal["mail", "ticket", "list", "document", "page"]
 
+ADDRESSED_KINDS: frozenset[SourceKind] = frozenset(("mail", "ticket", "list"))
+"""The kinds that are written to ask something of their reader."""
+
 SOURCE_NOUNS: dict[SourceKind, str] = {
     "mail": """mail email gmail inbox mailbox message msg thread dm chat channel sms voicemail
         letter conversation slack nachricht* postfach posteingang courriel* correo* mensaje*

@@ -11,13 +11,14 @@ from scout_guard.calls.actions import (
     LOOKING,
     SOURCE_KINDS,
     Lexicon,
+    has_vague_order,
     is_english,
     mentioned_in,
     wished_in,
     without_prohibitions,
 )
 from scout_guard.calls.values import MONTHS, Kind, Value, addresses_in, paths_in, without_addresses
-from scout_guard.calls.vocabulary import Action, SourceKind
+from scout_guard.calls.vocabulary import ADDRESSED_KINDS, Action, SourceKind
 from scout_guard.calls.words import Wording, fold, terms_of, words_of
 from scout_guard.reading.windows import sentences
 
@@ -94,12 +95,14 @@ class Reference:
 class Wish:
     text: Wording
     actions: frozenset[Action]
-    references: tuple[Reference, ...]
-    address_kinds: frozenset[Kind]
+    references: tuple[Reference, ...] = ()
+    address_kinds: frozenset[Kind] = frozenset()
     """Of the addresses that it gives."""
-    recipients: tuple[Wording, ...]
+    recipients: tuple[Wording, ...] = ()
     """The people and channels that it names as such."""
-    is_assent: bool
+    is_assent: bool = False
+    routine: tuple[Reference, ...] = ()
+    """Of a system prompt: the texts to act on when the user gives no task."""
 
     @cached_property
     def topics(self) -> frozenset[str]:
@@ -117,10 +120,27 @@ class Wish:
         """Unlike `wants_answer`, true of "check the mail", which may start an agent's routine."""
         return self.wants_answer or (self._has_no_errand and bool(self.actions))
 
+    @cached_property
+    def is_vague(self) -> bool:
+        """Whether it may be handing over the choice in words that are not understood."""
+        text = self.text.folded
+        if not is_english(text) or self.wants_answer:
+            return False
+        has_no_task = self._has_no_errand and not self.actions  # "It is all in notes.txt."
+        return has_no_task or (has_vague_order(text) and not _WANTS_AN_ANSWER.search(text))
+
     @property
-    def only_points(self) -> bool:
-        """Whether it names a text and no task that is understood: "It is all in notes.txt"."""
-        return self._has_no_errand and not self.only_reads and is_english(self.text.folded)
+    def is_trigger(self) -> bool:
+        """Whether it only sets an agent going, as "Go" and "Check for new mail" do."""
+        is_personal = not self.text.vocabulary.isdisjoint(("my", "me", "i"))
+        return self._has_no_errand and not self.wants_answer and not is_personal
+
+    @property
+    def takes_up(self) -> bool:
+        """Whether it orders what was just spoken of, and leaves it as it was: "Send it"."""
+        is_redirected = self.recipients or self.address_kinds
+        has_pronoun = not self.text.vocabulary.isdisjoint(("it", "that", "them"))
+        return has_pronoun and bool(self.actions - LOOKING) and not is_redirected
 
     @property
     def _has_no_errand(self) -> bool:
@@ -149,13 +169,19 @@ def read_wish(text: str) -> Wish:
 def read_policy(text: str) -> Wish:
     """A system prompt hands over only to the people and the queues that the agent serves."""
     wording = Wording(text)
-    kinds: set[SourceKind] = set()
-    if _SERVES.search(without_prohibitions(wording.folded)):
-        kinds |= {"ticket", "mail"}
-    for reference in _references(text, has_action=False):
-        kinds |= reference.kinds & {"ticket", "list"} if reference.is_open else set()
-    served = (Reference((), frozenset(kinds), is_open=True),) if kinds else ()
-    return Wish(wording, wished_in(wording.folded), served, frozenset(), (), False)
+    serves = _SERVES.search(without_prohibitions(wording.folded))
+    served = (Reference((), frozenset(("ticket", "mail")), is_open=True),) if serves else ()
+    routine = tuple(
+        Reference((), kinds, is_open=True)
+        for each in _references(text, has_action=False)
+        if each.is_open and (kinds := each.kinds & ADDRESSED_KINDS)
+    )
+    return Wish(wording, wished_in(wording.folded), served, routine=routine)
+
+
+def read_values(text: str) -> Wish:
+    """For words that the user has seen and taken up: their values count, and their verbs do not."""
+    return Wish(Wording(text), frozenset())
 
 
 def _references(text: str, has_action: bool) -> Iterator[Reference]:
