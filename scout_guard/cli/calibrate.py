@@ -75,8 +75,10 @@ def calibrate(
         for channel in sorted({row.channel for row in rows}):
             if (threshold := thresholds.get(channel)) is None:
                 print(f"threshold on {channel}: unchanged, as it has too few rows")
+            elif (cost := calibration.threshold_cost(replay, channel, threshold)).gains_nothing:
+                kept = thresholds[channel] = replay.engine.policy.threshold_on(channel)
+                print(f"threshold on {channel}: stays {kept:g}, as moving it gains nothing")
             else:
-                cost = calibration.threshold_cost(replay, channel, threshold)
                 print(f"threshold on {channel}: {threshold:g}; {_describe(cost)}")
         settings["thresholds"] = thresholds
         replay.engine = with_policy(

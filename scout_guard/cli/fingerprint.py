@@ -10,7 +10,7 @@ from scout_guard import assembly
 from scout_guard.cli import common
 from scout_guard.detectors.shipped import DATA, load_models
 from scout_guard.errors import ConfigurationError
-from scout_guard.routing.fingerprints import Fingerprint, take_fingerprint
+from scout_guard.routing.fingerprints import SAMPLE_SIZE, Fingerprint, take_fingerprint
 from scout_guard.routing.pool import Member
 from scout_guard.routing.stores.base import Store
 from scout_guard.settings import Settings
@@ -26,10 +26,13 @@ def fingerprint(
     judge: Annotated[
         bool, typer.Option("--judge", help="The configured judge: a call for each anchor window.")
     ] = False,
+    anchors: Annotated[
+        int, typer.Option(min=1, help="About how many anchors to try each on, over all channels.")
+    ] = SAMPLE_SIZE,
     store: common.StoreOption = None,
     config: common.ConfigOption = None,
 ) -> None:
-    """Try detectors on every anchor, and keep the outcomes. Run it again to resume."""
+    """Try detectors on a sample of the anchors, and keep the outcomes. Run it again to resume."""
     from scout_guard.routing.stores.chroma import require_persistent
 
     # Not through a Guard, which would take its pool's fingerprints without showing progress.
@@ -47,7 +50,7 @@ def fingerprint(
         progress = partial(common.with_progress, description=detector.name)
         try:
             count = take_fingerprint(
-                target, member, models.vocabulary, progress, settings.detector_timeout
+                target, member, models.vocabulary, progress, settings.detector_timeout, anchors
             )
         finally:
             target.save()

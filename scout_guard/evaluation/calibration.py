@@ -135,6 +135,10 @@ class ThresholdCost(NamedTuple):
     is_on_anchors: bool
     """The data has no attack on the channel, so the misses are counted on the anchors."""
 
+    @property
+    def gains_nothing(self) -> bool:
+        return all(change.after >= change.before for change in (self.false_alarms, self.misses))
+
 
 def threshold_cost(replay: Replay, channel: Channel, threshold: float) -> ThresholdCost:
     tuned = with_policy(replay.engine, thresholds={channel: threshold})

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -10,12 +11,15 @@ from typing import Self
 import numpy as np
 
 from scout_guard.detectors.running import Job, run_jobs
-from scout_guard.inputs import Passage
+from scout_guard.inputs import CHANNELS, Passage
 from scout_guard.reading.tokens import Vocabulary
 from scout_guard.routing.anchors import Anchor, Record, missing, without_learned
 from scout_guard.routing.arrays import Floats, Mask
 from scout_guard.routing.pool import Member
 from scout_guard.routing.stores.base import Store
+
+SAMPLE_SIZE = 400
+"""How many anchors a detector is tried on, unless it is a shipped one. Each try may be paid for."""
 
 _SAVE_EVERY_SECONDS = 30
 _NO_RECORD = (math.nan,) * len(Record._fields)
@@ -31,6 +35,8 @@ class Fingerprint:
     tokens: Floats
     is_scored: Mask
     """The records that count. A specialist is not blamed for passing other classes of attack."""
+    is_untried: Mask
+    """The anchors on its channels that have no record, as when it was tried on a sample."""
 
     @classmethod
     def of(cls, member: Member | None, store: Store, anchors: Sequence[Anchor]) -> Self:
@@ -41,9 +47,10 @@ class Fingerprint:
             for column in zip(*(records.get(each.id, _NO_RECORD) for each in anchors), strict=True)
         )
         is_scored = ~np.isnan(latency_ms)
+        is_untried = ~is_scored & [bool(member and a.channel in member.channels) for a in anchors]
         if member and member.speciality:
             is_scored &= [not each.label or each.reason == member.speciality for each in anchors]
-        return cls(probabilities, latency_ms, tokens, is_scored)
+        return cls(probabilities, latency_ms, tokens, is_scored, is_untried)
 
     def record(self, position: int) -> Record:
         probability = float(self.probabilities[position])
@@ -79,11 +86,14 @@ def take_fingerprint(
     vocabulary: Vocabulary,
     progress: Callable[[Sequence[Anchor]], Iterable[Anchor]] = iter,
     timeout: float = 60,
+    sample_size: int = SAMPLE_SIZE,
 ) -> int:
-    """Try a detector on the anchors that it has no record for. Returns how many there were."""
+    """Try a detector on the anchors that its fingerprint lacks. Returns how many there were."""
     name, version = member.detector.name, member.detector.version
-    todo = without_learned(missing(store.anchors(), store.records(name, version)))
-    todo = [anchor for anchor in todo if anchor.channel in member.channels]
+    anchors = [each for each in without_learned(store.anchors()) if each.channel in member.channels]
+    records = store.records(name, version)
+    is_shipped = not member.may_hang
+    todo = missing(anchors, records) if is_shipped else _top_up(anchors, records, sample_size)
     unsaved: dict[str, Record] = {}
     saved_at = time.monotonic()
     try:
@@ -96,6 +106,17 @@ def take_fingerprint(
         if unsaved:
             store.add_records(name, version, unsaved)
     return len(todo)
+
+
+def _top_up(anchors: Sequence[Anchor], records: Mapping[str, Record], size: int) -> list[Anchor]:
+    """The anchors that give each channel its share of a sample, counting the records that exist."""
+    chosen = []
+    for channel in CHANNELS:
+        if own := [anchor for anchor in anchors if anchor.channel == channel]:
+            untried = sorted(missing(own, records), key=lambda each: zlib.crc32(each.id.encode()))
+            wanted = math.ceil(size * len(own) / len(anchors)) - (len(own) - len(untried))
+            chosen += untried[: max(wanted, 0)]
+    return chosen
 
 
 def _try_on(anchor: Anchor, member: Member, vocabulary: Vocabulary, timeout: float) -> Record:

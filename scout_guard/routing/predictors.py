@@ -96,6 +96,7 @@ class EmbeddedPredictor:
             np.where(is_attack, recall, specificity),
         )
         self._credits = np.stack(credits, axis=2) * self.voted[..., None]
+        self._untried = np.stack([each.is_untried for each in fingerprints], axis=1)
         self._is_trained = self.voted.sum(0) >= _MIN_VOTES
         lines = [each.latency_line() or (PAPER_JUDGE_MS, 0.0) for each in fingerprints]
         self._call_ms, self._token_ms = np.array(lines).T
@@ -103,7 +104,10 @@ class EmbeddedPredictor:
     def __call__(self, neighbours: Neighbours) -> Predictions:
         tallies = self._tallies(neighbours.positions)
         voted, right = tallies[:, 0, :, 0], tallies[:, 0, :, 1]
-        nearby = np.where(voted > 0, right / np.maximum(voted, 1), self.accuracy)
+        # An untried neighbour counts as an average one, or a single record would decide the trust.
+        untried = self._untried[neighbours.positions].sum(1)
+        counted, credit = voted + untried, right + untried * self.accuracy
+        nearby = np.where(counted > 0, credit / np.maximum(counted, 1), self.accuracy)
         correctness = (right + _PRIOR_ANCHORS * self.accuracy) / (voted + _PRIOR_ANCHORS)
         if self._weights is not None:
             trained = logistic(self._features(tallies) @ self._weights)

@@ -7,11 +7,13 @@ from scout_guard import telemetry
 from scout_guard.inputs import Passage
 from scout_guard.reading.windows import WINDOW_BYTES
 from scout_guard.routing.fingerprints import Fingerprint
-from scout_guard.routing.index import AnchorIndex, Neighbours
+from scout_guard.routing.index import NEIGHBOURS, AnchorIndex, Neighbours
 from scout_guard.routing.predictors import History, Opinion, Predictions, Predictor
 from scout_guard.runtime.endpoint import Failure
 
 _OPENING_CHARACTERS = 6 * WINDOW_BYTES
+_SEARCHED = 20 * NEIGHBOURS
+"""A specialist, or a detector that was tried on a sample, has records on only some anchors."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,12 @@ class Router:
     def histories(self, sample: Passage) -> list[History]:
         """Each detector's records on the anchors nearest to the start of an input."""
         opening = sample.with_text(sample.text[:_OPENING_CHARACTERS])
-        (nearest,) = self.index.retrieve([opening]).positions.tolist()
+        (nearest,), _ = self.index.nearest(self.index.retrieve([opening]).queries, _SEARCHED)
         histories = []
         for name, profile in self.profiles.items():
             own = self.fingerprints[name]
-            records = [(self.index.anchors[i], own.record(i)) for i in nearest if own.is_scored[i]]
+            scored = nearest[own.is_scored[nearest]][:NEIGHBOURS].tolist()
+            records = [(self.index.anchors[i], own.record(i)) for i in scored]
             histories.append(History(name, profile, records))
         return histories
 

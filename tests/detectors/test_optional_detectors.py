@@ -132,7 +132,7 @@ def test_bad_training_input_is_explained(tmp_path):
     from scout_guard.training.optional import build_detector
 
     rows = load_rows([CORPUS / "everyday.jsonl"])
-    with pytest.raises(ConfigurationError, match="benign documents and attacks"):
+    with pytest.raises(ConfigurationError, match="harmless documents and attacks"):
         build_detector(rows, Kind.LOGISTIC, MINILM, tmp_path)
     with pytest.raises(ConfigurationError, match="cannot load the model"):
         load_detector(f"hf:{tmp_path}")
