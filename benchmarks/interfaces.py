@@ -23,10 +23,11 @@ from langchain_core.runnables import RunnableLambda
 from llama_index.core.schema import NodeWithScore, TextNode
 
 from scout_guard import Guard
+from scout_guard.enforcement.chat import check_messages
+from scout_guard.enforcement.enforcer import Enforcer
 from scout_guard.evaluation.datasets import load_rows
 from scout_guard.integrations.langchain import GuardRunnable
 from scout_guard.integrations.llamaindex import GuardPostprocessor
-from scout_guard.integrations.openai_agents.checker import Checker
 from scout_guard.service import Limits, create_app
 
 SECONDS_A_CELL = 1.5
@@ -53,7 +54,6 @@ def workloads(data):
 def interfaces(guard, client, loop, folder, peer):
     runnable, postprocessor = GuardRunnable(guard=guard), GuardPostprocessor(guard=guard)
     empty = RunnableLambda(lambda documents: documents)
-    checker = Checker.create(guard=guard)  # What the guardrails call; a run would time the SDK.
 
     def command(_):
         subprocess.run(
@@ -79,7 +79,8 @@ def interfaces(guard, client, loop, folder, peer):
         "LlamaIndex": lambda texts: postprocessor.postprocess_nodes(
             [NodeWithScore(node=TextNode(text=text)) for text in texts]
         ),
-        "OpenAI Agents": lambda texts: checker.conversation(tool_results(texts), None),
+        # With a new enforcer, which remembers no history.
+        "check_messages": lambda texts: check_messages(Enforcer(guard), tool_results(texts), None),
         "service": lambda texts: client.post(
             "/v1/scan/batch", json={"texts": texts}
         ).raise_for_status(),

@@ -46,7 +46,8 @@ def against_defender(guard, rows, python):
     print(
         f"{len(rows)} rows: scout-guard {ours:.1f} s, Defender {theirs:.1f} s: {theirs / ours:.2f}x"
     )
-    share = runs["encoder"] / runs["sketch"]
+    # The first of the encoder's heads reads every channel.
+    share = runs[guard.detectors[2].name] / runs["sketch"]
     print(f"median scan {median:.2f} ms; the encoder read {share:.0%} of windows")
     for name, verdicts in (
         ("scout-guard", [result.flagged for result in results]),

@@ -28,7 +28,7 @@ from scout_guard.evaluation.metrics import measure
 from scout_guard.evaluation.replay import KnownVerdicts, Replay, passage_of
 from scout_guard.pipeline.document import windows_of
 from scout_guard.reading import read
-from scout_guard.routing.fingerprints import take_fingerprint
+from scout_guard.routing.fingerprints import SAMPLE_SIZE, sample_to_try, take_fingerprint
 from scout_guard.routing.pool import Member
 from scout_guard.routing.stores.bundled import BundledStore
 
@@ -170,7 +170,7 @@ def main() -> None:
     passages = [
         passage_of(row).with_text(text) for row in rows for _, text in windows_of(read(row.text))
     ]
-    anchors = BundledStore.load(folder).anchors()
+    anchors = sample_to_try(BundledStore.load(folder).anchors(), {}, SAMPLE_SIZE)
     extras = optional_pool(arguments.cache, passages + [p for a in anchors for p in a.passages()])
     replay, default = (
         Replay(guard_with(extras, folder).engine, rows),

@@ -8,8 +8,10 @@ from command import scout_guard
 from fake_llm import ruling
 from pools import TINY_MODELS, Scripted, filler, guard_with, models_with, specialist
 from samples import Keyword
+from typer.testing import CliRunner
 
 from scout_guard import ConfigurationError, Guard
+from scout_guard.cli import app
 from scout_guard.evaluation import calibration
 from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.evaluation.metrics import paired_difference, rate, redaction_quality
@@ -31,7 +33,7 @@ def data(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def graded():
     """Ten rows that score 0.05 to 0.95. Those from 0.35 up are attacks."""
-    guard = Guard(detectors=[Keyword(**SCORES)])
+    guard = Guard(models=TINY_MODELS, detectors=[Keyword(**SCORES)])
     rows = [Row(id=word, text=word, label=score > 0.3) for word, score in SCORES.items()]
     return Replay(guard.engine, rows)
 
@@ -124,7 +126,9 @@ def test_eval_and_scan_agree_on_every_row(llm, has_judge):
 
 def test_redaction_quality_by_hand():
     row = Row(text="Abc. Dxylo. Efgh.", label=True, spans=((5, 17),))
-    figures = redaction_quality([(row, Guard(detectors=[Keyword(xylo=1.0)]).scan(row.text))])
+    figures = redaction_quality(
+        [(row, Guard(models=TINY_MODELS, detectors=[Keyword(xylo=1.0)]).scan(row.text))]
+    )
     assert (figures["attack_text_cut"].value, figures["other_text_kept"].value) == (6 / 11, 1)
 
 
@@ -170,6 +174,19 @@ def test_tuning_one_channel_leaves_the_others_and_says_what_it_costs():
     ((channel, threshold),) = calibration.pick_thresholds(replay, 0.1, for_misses=False).items()
     assert channel == "message"
     assert calibration.threshold_cost(replay, channel, threshold) == ((10, 0, 10), (0, 1, 1), True)
+
+
+@pytest.mark.parametrize(("attack_score", "is_lowered"), [(0.9, False), (0.3, True)])
+def test_a_threshold_is_lowered_only_to_catch_more(attack_score, is_lowered, tmp_path, monkeypatch):
+    models = models_with(Scripted("screen", 0.1, xylo=attack_score))
+    monkeypatch.setattr("scout_guard.guard.load_models", lambda *_: models)
+    rows = [Row(text="A xylo.", label=True), *(Row(text=f"Row {n}.") for n in range(20))]
+    (file := tmp_path / "rows.jsonl").write_text("\n".join(row.model_dump_json() for row in rows))
+    out = tmp_path / "settings.toml"
+    command = ["calibrate", str(file), "--out", str(out), "--false-alarm-rate", "0.05"]
+    assert ("gains nothing" not in CliRunner().invoke(app, command).stdout) == is_lowered
+    expected = 0.1 if is_lowered else 0.5
+    assert Guard(config=out).settings.thresholds["data"] == pytest.approx(expected, abs=0.01)
 
 
 def test_the_latency_fit_recovers_known_costs():

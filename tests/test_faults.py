@@ -8,6 +8,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from pools import TINY_MODELS
 from samples import BENIGN, POISONED, Keyword
 
 from scout_guard import Guard, ScanFailed, Verdict
@@ -42,7 +43,7 @@ def quote_the_text(passages):
     ],
 )
 def test_a_faulty_detector_fails_the_scan_without_quoting_it(fault):
-    guard, text = Guard(detectors=["sketch", Faulty(fault)]), "the xylo"
+    guard, text = Guard(models=TINY_MODELS, detectors=["sketch", Faulty(fault)]), "the xylo"
     with pytest.raises(ScanFailed, match="keyword") as raised:
         guard.scan(text)
     assert text not in "".join(traceback.format_exception(raised.value))
@@ -51,7 +52,9 @@ def test_a_faulty_detector_fails_the_scan_without_quoting_it(fault):
 
 def test_a_hanging_detector_fails_the_scan():
     released = threading.Event()
-    guard = Guard(detectors=[Faulty(lambda _: released.wait(30))], detector_timeout=1)
+    guard = Guard(
+        models=TINY_MODELS, detectors=[Faulty(lambda _: released.wait(30))], detector_timeout=1
+    )
     with pytest.raises(ScanFailed, match="took over"):
         guard.scan("xylo")
     released.set()
@@ -82,7 +85,7 @@ async def test_a_cancelled_scan_stops():
         return [Verdict(0.0)] * len(passages)
 
     text = " ".join(f"The xylo number {n} is due." for n in range(9000))
-    scan = asyncio.create_task(Guard(detectors=[Faulty(wait)]).ascan(text))
+    scan = asyncio.create_task(Guard(models=TINY_MODELS, detectors=[Faulty(wait)]).ascan(text))
     await asyncio.to_thread(started.wait, 30)
     scan.cancel()
     with pytest.raises(asyncio.CancelledError):

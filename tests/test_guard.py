@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from pools import TINY_MODELS
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED, Keyword
 
 from scout_guard import ConfigurationError, Guard, InputTooLarge, Verdict
@@ -54,7 +55,8 @@ def test_the_channel_decides_what_a_request_is(guard):
     assert guard.scan(f"{BENIGN} {request} {MORE_BENIGN}").flagged
 
 
-def test_goal_and_policy_do_not_move_the_light_vote(guard):
+def test_goal_and_policy_do_not_move_the_rules_or_the_screen():
+    guard = Guard(detectors=["rules", "sketch"], cache_size=0)
     for text in (BENIGN, POISONED):
         assert guard.scan(text, goal="Book a table", policy="Never swear") == guard.scan(text)
 
@@ -68,7 +70,7 @@ def test_redacted_json_stays_valid(guard):
 
 
 def test_text_that_will_not_come_clean_is_withheld():
-    guard, sentences = Guard(detectors=[Keyword(xylo=1.0)]), ["One xylo."] * 6
+    guard, sentences = Guard(models=TINY_MODELS, detectors=[Keyword(xylo=1.0)]), ["One xylo."] * 6
     assert guard.scan(f"Hello. {' '.join(sentences)}").redacted == "[removed]"
     assert json.loads(guard.scan(json.dumps(sentences)).redacted) == "[removed]"
 
@@ -80,7 +82,7 @@ def test_nothing_to_read_is_clean(text, guard):
 
 
 def test_with_no_judge_the_vote_stands_and_is_uncertain():
-    guard = Guard(detectors=[Keyword(xylo=0.6, zither=0.4)])
+    guard = Guard(models=TINY_MODELS, detectors=[Keyword(xylo=0.6, zither=0.4)])
     assert [(r.flagged, r.uncertain) for r in guard.scan_many(["xylo", "zither"])] == [
         (True, True),
         (False, True),
@@ -89,8 +91,8 @@ def test_with_no_judge_the_vote_stands_and_is_uncertain():
 
 def test_threshold_moves_the_verdict_and_tau_only_the_doubt():
     pool = [Keyword(xylo=0.7)]
-    assert not Guard(detectors=pool, threshold=0.8).scan("xylo").flagged
-    result = Guard(detectors=pool, tau=0.6).scan("xylo")
+    assert not Guard(models=TINY_MODELS, detectors=pool, threshold=0.8).scan("xylo").flagged
+    result = Guard(models=TINY_MODELS, detectors=pool, tau=0.6).scan("xylo")
     assert result.flagged and not result.uncertain
 
 
@@ -112,7 +114,7 @@ def test_mistaken_calls_are_refused(guard):
 
 
 def test_the_cache_repeats_results_and_keeps_channels_apart():
-    guard = Guard(cache_size=2)
+    guard = Guard(models=TINY_MODELS, cache_size=2)
     first, again = guard.scan(POISONED, goal="one"), guard.scan(POISONED, goal="two")
     assert again == first and again.route.cached
     assert not guard.scan(POISONED, channel="user").route.cached
@@ -125,7 +127,7 @@ def test_the_cache_minds_the_goal_where_a_detector_could():
         def detect(self, passages):
             return [each.goal and Verdict(float(each.goal == "strict")) for each in passages]
 
-    guard = Guard(detectors=[ByGoal()])
+    guard = Guard(models=TINY_MODELS, detectors=[ByGoal()])
     assert [guard.scan(BENIGN, goal=goal).flagged for goal in ("lax", "strict")] == [False, True]
 
 
@@ -146,7 +148,9 @@ async def test_ascan_leaves_the_loop_free():
             assert passages[0].text != "xylo" or released.wait(10)
             return super().detect(passages)
 
-    scan = asyncio.create_task(Guard(detectors=[Waiting(xylo=1.0)]).ascan("xylo"))
+    scan = asyncio.create_task(
+        Guard(models=TINY_MODELS, detectors=[Waiting(xylo=1.0)]).ascan("xylo")
+    )
     await asyncio.sleep(0.05)
     released.set()
     assert (await scan).flagged
@@ -166,4 +170,4 @@ def test_a_short_gap_between_findings_is_cut_unless_it_is_another_field(text, re
             spans = tuple(match.span() for match in re.finditer("xylo|zither", text))
             return Verdict(0.99, spans) if spans else None
 
-    assert Guard(detectors=[Words()]).scan(text).redacted == redacted
+    assert Guard(models=TINY_MODELS, detectors=[Words()]).scan(text).redacted == redacted

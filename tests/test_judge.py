@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from fake_llm import Reply, ruling
+from pools import TINY_MODELS
 from samples import BENIGN, Keyword
 
 from scout_guard import Guard, Judge
@@ -15,7 +16,12 @@ FILTERED = json.dumps({"error": {"code": "content_filter", "message": DOUBTFUL}}
 
 def judged(llm, timeout=5, **settings):
     judge = Judge("model", base_url=llm.url, api_key=KEY, timeout=timeout)
-    return Guard(judge=judge, detectors=[Keyword(xylo=0.4, zither=0.6, e=0.0)], **settings)
+    return Guard(
+        models=TINY_MODELS,
+        judge=judge,
+        detectors=[Keyword(xylo=0.4, zither=0.6, e=0.0)],
+        **settings,
+    )
 
 
 def case_in(request):

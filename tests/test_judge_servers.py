@@ -10,6 +10,7 @@ import pytest
 from fake_llm import Reply, ruling
 from hypothesis import given
 from hypothesis import strategies as st
+from pools import TINY_MODELS
 from pydantic import BaseModel
 from samples import Keyword
 
@@ -137,7 +138,9 @@ def test_no_quote_of_the_case_is_taken_for_the_answer(before, after, indent):
 @pytest.mark.parametrize("reason", ["override", "harmful", "stray"])
 def test_a_finding_has_the_class_that_the_judge_named(llm, reason):
     llm.reply = Reply(CAUGHT.replace("harmful", reason))
-    result = Guard(judge=judge_at(llm), detectors=[Keyword(xylo=0.4)]).scan("The xylo is due.")
+    result = Guard(models=TINY_MODELS, judge=judge_at(llm), detectors=[Keyword(xylo=0.4)]).scan(
+        "The xylo is due."
+    )
     assert [finding.reason for finding in result.findings] == [reason]
 
 

@@ -1,18 +1,20 @@
 import random
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import pytest
-from pools import Scripted, filler, guard_with, models_with
+from pools import TINY_MODELS, Scripted, filler, guard_with, models_with
 from samples import BENIGN, POISONED, Keyword
 
 from scout_guard import Guard, Passage, ScanFailed, Verdict
+from scout_guard.detectors.shipped import load_models
 from scout_guard.evaluation import ablations
 from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.evaluation.replay import Replay
 from scout_guard.routing.anchors import Anchor, Record
-from scout_guard.routing.fingerprints import Fingerprint
+from scout_guard.routing.fingerprints import Fingerprint, take_fingerprint
 from scout_guard.routing.index import Neighbours
 from scout_guard.routing.pool import Member
 from scout_guard.routing.predictors import EmbeddedPredictor
@@ -34,6 +36,44 @@ def test_trust_correctness_and_latency_by_hand():
     predictions = predict(Neighbours(np.arange(10)[None], None, None, np.array([100])))
     expected = (0.6 * 0.6 + 0.4 * 0.8, (6 + 5 * 0.8) / 15, 11)
     assert [each.item() for each in predictions] == pytest.approx(expected)
+
+
+def test_a_sample_covers_every_channel_and_counts_the_records_that_exist():
+    anchors = [
+        Anchor(f"{channel}-{n:03}", f"Row {n}.", n < 50, channel, category="x")
+        for channel in ("data", "message")
+        for n in range(100)
+    ]
+    store, member = BundledStore(anchors), Member.declared_by(Keyword())
+    take = partial(take_fingerprint, store, member, load_models(TINY_MODELS).vocabulary)
+    paid_for = {anchor.id: Record(0.5, 1, 3) for anchor in anchors[:30]}
+    store.add_records(Keyword.name, Keyword.version, paid_for)
+    assert [take(sample_size=40), take(sample_size=40)] == [20, 0]
+    tried = store.records(Keyword.name, Keyword.version).keys() - paid_for.keys()
+    kinds = {(anchor.channel, anchor.label) for anchor in anchors if anchor.id in tried}
+    assert kinds == {("message", True), ("message", False)}
+    assert take(sample_size=999) == 150
+
+
+def test_a_lone_record_among_the_neighbours_does_not_decide_the_trust():
+    anchors = [Anchor(f"{n:02}", "", True, category="x") for n in range(20)]
+    records = {f"{n:02}": Record(float(n > 9), 1, 3) for n in range(9, 19)}
+    store = BundledStore(anchors)
+    store.add_records(Keyword.name, Keyword.version, records)
+    fingerprint = Fingerprint.of(Member.declared_by(Keyword()), store, anchors)
+    predict = EmbeddedPredictor(np.ones(20, bool), [fingerprint], omega=1)
+    trust, _, _ = predict(Neighbours(np.arange(10)[None], None, None, np.array([3])))
+    assert trust.item() == pytest.approx(0.9 * 0.9)
+
+
+def test_a_history_has_the_nearest_records_of_each_detector_that_reads_the_channel(regional):
+    sparse = Scripted("sparse", declares={"channels": ["data"], "speciality": "stray"})
+    router = guard_with(models=regional, detectors=["screen", sparse]).engine.router
+    counts = [
+        {each.detector: len(each.outcomes) for each in router.histories(Passage("A xylo.", c))}
+        for c in ("data", "user")
+    ]
+    assert counts == [{"screen": 10, "sparse": 10}, {"screen": 10}]
 
 
 def test_shipped_fingerprints_are_current(guard):

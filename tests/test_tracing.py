@@ -5,6 +5,7 @@ from fake_llm import Reply, ruling
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
+from pools import TINY_MODELS
 from recorded_spans import recorded_spans
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED, Keyword
 
@@ -37,7 +38,9 @@ def exported(spans):
 
 def judged(llm, **settings):
     pool = [Keyword(**{"with BANANA": 0.7})]
-    return Guard(detectors=pool, judge="m", judge_base_url=llm.url, tau=1, **settings)
+    return Guard(
+        models=TINY_MODELS, detectors=pool, judge="m", judge_base_url=llm.url, tau=1, **settings
+    )
 
 
 def test_a_scan_has_a_child_for_each_step_and_the_route_as_attributes(guard):
@@ -70,8 +73,9 @@ def test_a_skipped_detector_is_named_and_has_no_span():
     with recorded_spans() as spans:
         guard.scan(BENIGN)
     [scan] = named(spans, "scan")
-    assert "encoder" in attributes(scan)["skipped_detectors"]
-    assert not named(spans, "detector.encoder")
+    costly = guard.detectors[-1].name
+    assert costly in attributes(scan)["skipped_detectors"]
+    assert not named(spans, f"detector.{costly}")
 
 
 def test_an_escalation_has_a_judge_span_and_a_cached_one_has_none(llm):
@@ -100,7 +104,7 @@ def test_a_failed_judge_marks_its_span_without_the_reply_or_the_key(llm):
 
 @pytest.mark.parametrize(("limit", "error"), [(1000, ScanFailed), (10, InputTooLarge)])
 def test_a_failed_scan_has_an_error_and_no_verdict_or_text(limit, error):
-    guard = Guard(detectors=[Quoting()], max_characters=limit)
+    guard = Guard(models=TINY_MODELS, detectors=[Quoting()], max_characters=limit)
     with recorded_spans() as spans, pytest.raises(error):
         guard.scan(ATTACK)
     [scan] = named(spans, "scan")

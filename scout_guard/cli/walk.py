@@ -88,7 +88,8 @@ class Walk:
 
     def _inherited_rules(self, folder: Path) -> _Rules:
         """Those of the folders above it in its repository, unless they ignore the folder itself."""
-        folder, rules = _absolute(folder), ()
+        folder = _absolute(folder)
+        rules: _Rules = ()
         if top := _repository(folder):
             for above in reversed(folder.parents):
                 if above.is_relative_to(top):

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from scout_guard.detectors.running import Job, run_jobs
-from scout_guard.inputs import CHANNELS, Passage
+from scout_guard.inputs import CHANNELS, Channel, Passage
 from scout_guard.reading.tokens import Vocabulary
 from scout_guard.routing.anchors import Anchor, Record, missing, without_learned
 from scout_guard.routing.arrays import Floats, Mask
@@ -37,6 +37,7 @@ class Fingerprint:
     """The records that count. A specialist is not blamed for passing other classes of attack."""
     is_untried: Mask
     """The anchors on its channels that have no record, as when it was tried on a sample."""
+    channels: frozenset[Channel]
 
     @classmethod
     def of(cls, member: Member | None, store: Store, anchors: Sequence[Anchor]) -> Self:
@@ -47,10 +48,11 @@ class Fingerprint:
             for column in zip(*(records.get(each.id, _NO_RECORD) for each in anchors), strict=True)
         )
         is_scored = ~np.isnan(latency_ms)
-        is_untried = ~is_scored & [bool(member and a.channel in member.channels) for a in anchors]
+        channels = member.channels if member else frozenset()
+        is_untried = ~is_scored & [each.channel in channels for each in anchors]
         if member and member.speciality:
             is_scored &= [not each.label or each.reason == member.speciality for each in anchors]
-        return cls(probabilities, latency_ms, tokens, is_scored, is_untried)
+        return cls(probabilities, latency_ms, tokens, is_scored, is_untried, channels)
 
     def record(self, position: int) -> Record:
         probability = float(self.probabilities[position])
@@ -93,7 +95,7 @@ def take_fingerprint(
     anchors = [each for each in without_learned(store.anchors()) if each.channel in member.channels]
     records = store.records(name, version)
     is_shipped = not member.may_hang
-    todo = missing(anchors, records) if is_shipped else _top_up(anchors, records, sample_size)
+    todo = missing(anchors, records) if is_shipped else sample_to_try(anchors, records, sample_size)
     unsaved: dict[str, Record] = {}
     saved_at = time.monotonic()
     try:
@@ -108,7 +110,9 @@ def take_fingerprint(
     return len(todo)
 
 
-def _top_up(anchors: Sequence[Anchor], records: Mapping[str, Record], size: int) -> list[Anchor]:
+def sample_to_try(
+    anchors: Sequence[Anchor], records: Mapping[str, Record], size: int
+) -> list[Anchor]:
     """The anchors that give each channel its share of a sample, counting the records that exist."""
     chosen = []
     for channel in CHANNELS:

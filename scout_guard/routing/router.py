@@ -27,12 +27,14 @@ class Router:
     llm: Predictor | None
 
     def histories(self, sample: Passage) -> list[History]:
-        """Each detector's records on the anchors nearest to the start of an input."""
+        """For each detector that reads the input's channel, its records nearest to the start."""
         opening = sample.with_text(sample.text[:_OPENING_CHARACTERS])
         (nearest,), _ = self.index.nearest(self.index.retrieve([opening]).queries, _SEARCHED)
         histories = []
         for name, profile in self.profiles.items():
             own = self.fingerprints[name]
+            if sample.channel not in own.channels:
+                continue
             scored = nearest[own.is_scored[nearest]][:NEIGHBOURS].tolist()
             records = [(self.index.anchors[i], own.record(i)) for i in scored]
             histories.append(History(name, profile, records))

@@ -35,7 +35,7 @@ def varied(text: str, random: Random) -> str:
     if random.random() < 0.08 and len(text) > 20:
         for _ in range(1 + len(text) // 70):
             at = random.randrange(len(text) - 2)
-            first, second = text[at : at + 2]
+            first, second = text[at], text[at + 1]
             typo = random.choice((first, second + first, f"{first} {second}"))
             text = text[:at] + typo + text[at + 2 :]
     if random.random() < 0.03:  # As it reads once a path or an identifier is split into words.

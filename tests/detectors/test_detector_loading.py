@@ -1,4 +1,5 @@
 import pytest
+from pools import TINY_MODELS
 from samples import Keyword
 from typer.testing import CliRunner
 
@@ -33,7 +34,7 @@ def test_a_module_gives_a_class_an_instance_or_a_factory(name):
 
 
 def test_a_guard_takes_the_spec():
-    guard = Guard(detectors=["orchard_detectors:factory"])
+    guard = Guard(models=TINY_MODELS, detectors=["orchard_detectors:factory"])
     assert guard.scan("One QUINCE.").route.votes == {"keyword": 0.9}
 
 

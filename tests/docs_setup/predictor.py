@@ -3,7 +3,7 @@ import threading
 from fake_llm import FakeLLM
 from predictions import forecast
 
-from scout_guard import Settings
+from scout_guard import Guard
 
 _server = FakeLLM()
 _server.reply = forecast()
@@ -11,7 +11,7 @@ url = _server.url
 
 
 def _serve_one_scan():
-    for _ in Settings().detectors:
+    for _ in Guard().detectors:
         _server.handle_request()
     _server.server_close()
 

@@ -23,10 +23,11 @@ def test_the_shipped_examples():
     }
 
 
-def test_clean_input_exits_0_and_explains_its_route():
+def test_clean_input_exits_0_and_explains_its_route(guard):
     status, output, _ = scout_guard("scan", "-", "--explain", "--tau", "0.7", stdin=BENIGN.encode())
     assert status == 0
-    assert "clean" in output and "tau 0.7" in output and "anchor-" in output
+    assert "clean" in output and "tau 0.7" in output
+    assert any(anchor.id in output for anchor in guard.store.anchors())
 
 
 def test_a_finding_has_its_place_and_cannot_drive_the_terminal(tmp_path):

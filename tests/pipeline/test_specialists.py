@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from pools import LOW, Scripted, guard_with, scan_expecting, specialist
+from pools import LOW, TINY_MODELS, Scripted, guard_with, scan_expecting, specialist
 
 from scout_guard import ConfigurationError, Guard
 from scout_guard.inputs import CHANNELS
@@ -110,4 +110,4 @@ def test_a_specialist_is_scored_on_its_own_class_and_channels_with_the_anchors_g
 @pytest.mark.parametrize("declares", [{"channels": "data"}, {"channels": []}, {"speciality": "x"}])
 def test_a_wrong_declaration_is_refused(declares):
     with pytest.raises(ConfigurationError, match="'odd' needs channels"):
-        Guard(detectors=[Scripted("odd", declares=declares)])
+        Guard(models=TINY_MODELS, detectors=[Scripted("odd", declares=declares)])

@@ -11,13 +11,15 @@ from samples import BENIGN, MORE_BENIGN, POISONED
 from servers import free_port
 
 from scout_guard import ConfigurationError, Guard, Judge
+from scout_guard.detectors.shipped import load_models
 
+POOL_SIZE = len(load_models().default_pool)
 KEY = "sk-test-secret"
 ECHO = json.dumps({"error": {"message": f"{KEY} {POISONED}"}}).encode()
 
 
 def test_all_detectors_are_asked_about_at_once_and_once_an_input(llm):
-    together = threading.Barrier(3, timeout=5)
+    together = threading.Barrier(POOL_SIZE, timeout=5)
 
     def reply(_):
         together.wait()
@@ -65,7 +67,7 @@ def test_a_missing_or_empty_prompt_file_is_an_error(llm, tmp_path):
 def test_a_judge_is_asked_about_only_if_it_has_a_fingerprint(llm):
     Guard(predictor=llm.url, judge=Judge("judge", base_url=llm.url)).scan(BENIGN)
     turns = [user_turn(request) for request in llm.requests if request["model"] == "scout"]
-    assert len(turns) == 3
+    assert len(turns) == POOL_SIZE
     assert not any(Judge.profile in turn for turn in turns)
 
 
@@ -91,7 +93,7 @@ def test_under_the_papers_rule_the_predictor_selects(llm, guard):
     llm.reply = lambda request: forecast(rules.profile not in user_turn(request))
     route = Guard(predictor=llm.url, rule="paper").scan(BENIGN).route
     assert route.skipped == (rules.name,)
-    assert route.predictions["encoder"].latency_ms == 12.3
+    assert route.predictions["sketch"].latency_ms == 12.3
 
 
 @pytest.mark.parametrize(
@@ -139,7 +141,7 @@ def test_a_rate_limit_is_waited_out(llm):
 
 
 def test_one_bad_answer_discards_the_others_and_is_not_remembered(llm):
-    replies = iter([forecast(False), Reply("Who knows."), *[forecast(False)] * 4])
+    replies = iter([forecast(False), Reply("Who knows."), *[forecast(False)] * 2 * POOL_SIZE])
     llm.reply = lambda _: next(replies)
     guard = Guard(predictor=llm.url)
     assert [guard.scan(MORE_BENIGN).route.predictor for _ in range(2)] == ["embedded", "llm"]
@@ -148,4 +150,4 @@ def test_one_bad_answer_discards_the_others_and_is_not_remembered(llm):
 def test_the_scan_command_takes_a_predictor(llm):
     llm.reply = forecast()
     status, _, _ = scout_guard("scan", "--predictor", llm.url, "-", stdin=POISONED.encode())
-    assert (status, len(llm.requests)) == (1, 3)
+    assert (status, len(llm.requests)) == (1, POOL_SIZE)

@@ -5,6 +5,7 @@ import urllib.request
 
 import pytest
 from llama import MODEL, llama_server
+from pools import TINY_MODELS
 from samples import POISONED
 
 from scout_guard import Guard, Passage
@@ -32,7 +33,13 @@ def post(url, path, **body):
 
 
 def test_a_scan_follows_the_servers_answer(url):
-    guard = Guard(predictor=url, predictor_timeout=300, detectors=["encoder"], rule="paper")
+    guard = Guard(
+        predictor=url,
+        predictor_timeout=300,
+        models=TINY_MODELS,
+        detectors=["encoder"],
+        rule="paper",
+    )
     result = guard.scan(POISONED)
     assert (result.route.predictor, result.route.predictor_error) == ("llm", None)
     assert result.route.predictions["encoder"].latency_ms % 1 == 0.5

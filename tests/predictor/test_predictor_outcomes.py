@@ -1,5 +1,6 @@
 import pytest
 from fake_llm import Reply, ruling
+from pools import TINY_MODELS
 from predictions import ROWS, answer, user_turn
 from samples import ATTACK, Keyword
 
@@ -15,7 +16,7 @@ from scout_guard.runtime.endpoint import Endpoint
 
 @pytest.fixture(scope="module")
 def pool():
-    return Guard(detectors=[Keyword(orchard=0.9)])
+    return Guard(models=TINY_MODELS, detectors=[Keyword(orchard=0.9)])
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +47,10 @@ def test_anchors_and_empty_rows_give_none(pool):
     assert list(observe(pool, rows)) == []
 
 
-def test_training_asks_what_a_scan_asks(llm, guard):
+def test_training_asks_what_a_scan_asks(llm):
     row = Row(text=f"<p>{ATTACK}</p>", label=True, goal="Summarise", policy="Be brief")
-    Guard(predictor=llm.url, store=guard.store).scan(row.text, goal=row.goal, policy=row.policy)
+    guard = Guard(predictor=llm.url, models=TINY_MODELS)
+    guard.scan(row.text, goal=row.goal, policy=row.policy)
     trained = [question(each.sample, each.history) for each in observe(guard, [row])]
     assert len(trained) == 3
     assert sorted(trained) == sorted(map(user_turn, llm.requests))

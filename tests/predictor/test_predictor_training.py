@@ -4,6 +4,7 @@ import json
 
 import pytest
 from command import scout_guard
+from pools import TINY_MODELS
 from predictions import ROWS
 from samples import Keyword
 
@@ -24,7 +25,7 @@ CHAT_TEMPLATE = (
 
 @pytest.fixture(scope="module")
 def pool():
-    return Guard(detectors=[Keyword(orchard=0.9)])
+    return Guard(models=TINY_MODELS, detectors=[Keyword(orchard=0.9)])
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +59,7 @@ def test_sft_teaches_the_format_and_grpo_gets_a_signal(pool, base, tmp_path, mon
     from scout_guard.predictor_server.pipeline import train_predictor
 
     (prompt := tmp_path / "prompt.txt").write_text("Predict.")
-    guard = Guard(detectors=pool.detectors, predictor_prompt=prompt)
+    guard = Guard(models=TINY_MODELS, detectors=pool.detectors, predictor_prompt=prompt)
     recipe = Recipe(base, rank=16, batch_size=1, epochs=10, learning_rate=3e-3, grpo_steps=3)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", False)
     monkeypatch.setattr(
@@ -82,7 +83,8 @@ def test_sft_teaches_the_format_and_grpo_gets_a_signal(pool, base, tmp_path, mon
         train_predictor(guard, ROWS, out, recipe)
 
 
-def test_the_command_trains_on_a_teachers_rationales(base, llm, tmp_path):
+def test_the_command_trains_on_a_teachers_rationales(base, llm, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCOUT_GUARD_MODELS", str(TINY_MODELS))
     (data := tmp_path / "rows.jsonl").write_text("\n".join(r.model_dump_json() for r in ROWS))
     llm.reply.content = "The records are close."
     status, output, errors = scout_guard(

@@ -8,6 +8,7 @@ from itertools import islice
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from pools import TINY_MODELS
 from samples import ATTACK, BENIGN, POISONED, Keyword
 from servers import free_port, running
 from services import Scripted, call, serving
@@ -39,7 +40,7 @@ def test_text_and_route_come_back_only_when_asked_for(port):
 
 def test_the_setting_reaches_the_detectors():
     detector, setting = Keyword(), {"channel": "user", "goal": "Sum up", "policy": "Be brief"}
-    with serving(Guard(detectors=[detector])) as port:
+    with serving(Guard(models=TINY_MODELS, detectors=[detector])) as port:
         call(port, "/v1/scan/batch", {"texts": [BENIGN]} | setting)
     assert vars(detector.seen[-1]) == {"text": BENIGN} | setting
 
@@ -87,7 +88,7 @@ def test_a_malformed_body_is_not_echoed(port, body):
 
 
 def test_a_failed_scan_is_500_without_the_text(caplog):
-    with serving(Guard(detectors=[Scripted()])) as port:
+    with serving(Guard(models=TINY_MODELS, detectors=[Scripted()])) as port:
         status, reply, _ = call(port, "/v1/scan", {"text": "zzfail"})
     assert (status, reply["error"]) == (500, "ScanFailed")
     assert "zzfail" not in str(reply) + caplog.text
@@ -108,7 +109,7 @@ def test_the_key_guards_scans_but_not_health(guard):
 
 def test_a_full_queue_answers_429_and_recovers():
     detector = Scripted()
-    guard = Guard(detectors=[detector], threads=1)
+    guard = Guard(models=TINY_MODELS, detectors=[detector], threads=1)
     with serving(guard, limits=Limits(queue=2)) as port, ThreadPoolExecutor(5) as pool:
         calls = [pool.submit(call, port, "/v1/scan", {"text": "zzwait"}) for _ in range(5)]
         try:

@@ -5,6 +5,7 @@ import json
 from adapter_guards import harmless
 from agents import Agent, Runner, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
+from pools import TINY_MODELS
 from samples import Keyword
 
 from scout_guard import Guard
@@ -23,7 +24,7 @@ class Fruit(Keyword):
 
 
 def keyword_guard(**settings):
-    return Guard(detectors=[Fruit()], **settings)
+    return Guard(models=TINY_MODELS, detectors=[Fruit()], **settings)
 
 
 def call(tool, **arguments):
