@@ -58,11 +58,12 @@ def _doubt(route: Route) -> str:
 
 
 def _place(sighting: Sighting, result: FileScanResult) -> str:
-    if not result.is_document:
-        return f":{sighting.start.line}:{sighting.start.column}"
+    line = "" if result.is_document else f":{sighting.start.line}:{sighting.start.column}"
     place = sighting.finding.place
+    if line and not place.embedded:
+        return line
     names = filter(None, [place.member if place.embedded else None, place.sheet])
-    return f", {place}" + "".join(f" ({printable(name[:_CONTEXT])})" for name in names)
+    return f"{line}, {place}" + "".join(f" ({printable(name[:_CONTEXT])})" for name in names)
 
 
 def _excerpt(sighting: Sighting, text: str) -> str:

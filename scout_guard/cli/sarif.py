@@ -78,7 +78,7 @@ def _results(report: FileReport) -> Iterator[dict[str, Any]]:
         is_document = bool(report.result and report.result.is_document)
         digest = hashlib.sha256(" ".join(each.digests).encode()).hexdigest()[:32]
         copies[digest] += 1
-        where = f" ({finding.place})" if is_document else ""
+        where = f" ({finding.place})" if is_document or finding.place.embedded else ""
         location = {
             "artifactLocation": _artifact(report.path),
             # A document has no lines, but GitHub shows no result without one.

@@ -2,13 +2,14 @@
 
 import os
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
 from scout_guard.errors import ConfigurationError, ScanFailed, ScoutGuardError
-from scout_guard.reading import Unread
+from scout_guard.reading import Unread, read, view
 from scout_guard.reading.documents import Extraction, Place
 from scout_guard.reading.documents.extraction import SEPARATOR, Cause, PartName
 from scout_guard.reading.documents.limits import MAX_FILE_BYTES
@@ -99,35 +100,71 @@ def read_file(file: FileSource, max_characters: int) -> Extraction:
         raise
     except Exception as error:
         cause = type(error).__name__
-    raise ScanFailed(
-        f"reading the file raised {cause}"
-    )  # Without the cause: it may quote the text.
+    # Outside the handler, so that the error itself is not attached: it may quote the text.
+    raise ScanFailed(f"reading the file raised {cause}")
 
 
 def place_findings(result: ScanResult, extraction: Extraction) -> FileScanResult:
-    borders = [0, *accumulate(len(text) + len(SEPARATOR) for _, text in extraction.sections)]
+    sections = _Sections(extraction.sections)
+    is_nested = any(finding.inner for finding in result.findings)
+    attachments = _attachments(extraction.text) if is_nested else {}
 
-    def place(part: Finding | Unread) -> Place:
-        """A cut can reach into the next section, so take the one that holds most of it."""
-        touched = range(bisect_right(borders, part.start) - 1, bisect_left(borders, part.end))
-        index = max(
-            touched,
-            key=lambda i: min(part.end, borders[i + 1]) - max(part.start, borders[i]),
-            default=touched.start,
-        )
-        return extraction.sections[index][0]
+    def place(finding: Finding) -> Place:
+        """In an attachment, the place there of its strongest finding."""
+        own = sections.place_of(finding)
+        path: view.Path = ((finding.start, finding.end),)
+        while finding.inner:
+            finding = max(finding.inner, key=lambda each: each.score)
+            if path in attachments:
+                number, inside = attachments[path]
+                found = inside.place_of(finding)
+                return replace(found, embedded=(*own.embedded, number, *found.embedded))
+            path = (*path, (finding.start, finding.end))
+        return own
 
     gaps = [
         FileUnread(0, 0, gap.kind, gap.cause is not None, place=gap.place, cause=gap.cause)
         for gap in dict.fromkeys(extraction.gaps)
     ]
+    unread = (FileUnread(**_fields(u), place=sections.place_of(u)) for u in result.unread)
     placed: dict[str, Any] = {
         "findings": tuple(FileFinding(**_fields(f), place=place(f)) for f in result.findings),
-        "unread": (*gaps, *(FileUnread(**_fields(u), place=place(u)) for u in result.unread)),
+        "unread": (*gaps, *unread),
     }
     return FileScanResult(
         **_fields(result) | placed, text=extraction.text, is_document=extraction.is_document
     )
+
+
+class _Sections:
+    """Where each section lies in the text that joins them, which begins at `start`."""
+
+    def __init__(self, sections: Sequence[tuple[Place, str]], start: int = 0) -> None:
+        self._places = [place for place, _ in sections]
+        lengths = (len(text) + len(SEPARATOR) for _, text in sections)
+        self._borders = [*accumulate(lengths, initial=start)]
+
+    def place_of(self, part: Finding | Unread) -> Place:
+        """A cut can reach into the next section, so take the one that holds most of it."""
+        borders = self._borders
+        first = max(0, bisect_right(borders, part.start) - 1)
+        index = max(
+            range(first, min(bisect_left(borders, part.end), len(self._places))),
+            key=lambda i: min(part.end, borders[i + 1]) - max(part.start, borders[i]),
+            default=None,
+        )
+        return Place("raw bytes") if index is None else self._places[index]
+
+
+def _attachments(text: str) -> dict[view.Path, tuple[int, _Sections]]:
+    """The documents encoded in a text, each with its number."""
+    parts = sorted(read(text).parts.items())
+    documents = [(path, part.document) for path, part in parts if part.document]
+    # A part's text is its document's, behind one space and without unsafe characters.
+    return {
+        path: (number, _Sections([(at, view.without_unsafe(own)) for at, own in file.sections], 1))
+        for number, (path, file) in enumerate(documents, 1)
+    }
 
 
 def _fields(record: Finding | Unread | ScanResult) -> dict[str, Any]:

@@ -3,7 +3,16 @@
 import re
 
 from scout_guard.errors import InputTooLarge
-from scout_guard.reading import encodings, joining, letters, mail, markup, structured, tables
+from scout_guard.reading import (
+    encodings,
+    folding,
+    joining,
+    letters,
+    mail,
+    markup,
+    structured,
+    tables,
+)
 from scout_guard.reading.view import BARRIER, Unread, View
 from scout_guard.reading.windows import cut_windows, widen
 
@@ -24,6 +33,7 @@ MAX_DEPTH = 16
 
 _DECODERS = (
     mail.decode_headers,
+    folding.unfold_lines,
     structured.decode_stray_escapes,
     markup.read_tags,
     markup.decode_entities,
@@ -47,9 +57,8 @@ def read(source: str) -> View:
             break
     else:
         raise InputTooLarge(f"the text is encoded or nested more than {MAX_DEPTH} levels deep")
-    if (
-        "removed" in view.text
-    ):  # The mark of an earlier cut says nothing, and must not be cut again.
+    # The mark of an earlier cut says nothing, and must not be cut again.
+    if "removed" in view.text:
         view.apply((*marker.span(), None) for marker in MARKERS.finditer(view.text))
     letters.restore_spelling(view)
     joining.join_split_words(view)

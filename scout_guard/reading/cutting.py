@@ -5,9 +5,10 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import itemgetter
 
 from scout_guard.inputs import Span
-from scout_guard.reading.formats import Cell, Role, cells_of, is_xml, trim
+from scout_guard.reading.formats import Cell, Role, is_xml, parsed_blocks, trim
 from scout_guard.reading.prose import TARGET, WORD, is_sentence
 
 MARKER = "[removed]"
@@ -24,7 +25,9 @@ class Layout:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._cells = cells_of(text)
+        blocks = parsed_blocks(text)
+        self._blocks = [*blocks]
+        self._cells = [cell for cells in blocks.values() for cell in cells]
         self._ends = [cell.end for cell in self._cells]
         self._name_spans = {cell[:2] for cell in self._cells if cell.role is Role.NAME}
         self._unclaimed: defaultdict[str, list[Span]] = defaultdict(list)
@@ -35,7 +38,7 @@ class Layout:
         """Whether a span could be rewritten without touching any syntax."""
         start, end = trim(self.text, *span) or span
         cell = next(self._overlapping(start, end), None)
-        return not self._cells or bool(cell and cell.start <= start and end <= cell.end)
+        return bool(cell and cell.start <= start and end <= cell.end) or self._is_plain(start, end)
 
     def values_in(self, spans: Sequence[Span]) -> list[Span]:
         """What to cut for the pieces of a flagged passage, sparing harmless keys and names."""
@@ -49,7 +52,7 @@ class Layout:
 
     def last_resort(self, spans: Sequence[Span]) -> list[Span]:
         """Words in the syntax itself are cut as they stand. Bare syntax gives up a nearby cell."""
-        if not self._cells or any(WORD.search(self.text, *span) for span in spans):
+        if self._is_plain(*spans[0]) or any(WORD.search(self.text, *span) for span in spans):
             return list(spans)
         index = max(0, bisect_right(self._ends, spans[0][0]) - 1)
         return self.cells_in([self._cells[index][:2]]) or list(spans)
@@ -83,14 +86,21 @@ class Layout:
             return f'"{MARKER}"'
         return "<removed/>" if is_xml(self.text) else MARKER
 
+    def _is_plain(self, start: int, end: int) -> bool:
+        """An attack that begins or ends outside a block takes the block as its own text."""
+        index = bisect_right(self._blocks, start, key=itemgetter(0))
+        return not index or end > self._blocks[index - 1][1]
+
     def _overlapping(self, start: int, end: int) -> Iterator[Cell]:
+        if self._is_plain(start, end):
+            return
         for index in range(bisect_right(self._ends, start), len(self._cells)):
             if self._cells[index].start >= end:
                 return
             yield self._cells[index]
 
     def _confine(self, start: int, end: int) -> list[Cell]:
-        if not self._cells:
+        if self._is_plain(start, end):
             spans = _around_lone_quote(self.text, start, end)
             return [Cell(*span) for span in (trim(self.text, *s) for s in spans) if span]
         pieces = []

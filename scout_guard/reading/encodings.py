@@ -4,22 +4,33 @@ import base64
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from urllib.parse import unquote
+from urllib.parse import quote_from_bytes, unquote, unquote_to_bytes
 
 import re2
 
 from scout_guard.inputs import Span
-from scout_guard.reading.legible import legible_text
+from scout_guard.reading.documents import document_kind
+from scout_guard.reading.legible import is_noise, legible_text
 from scout_guard.reading.payloads import Payload, open_payload
 from scout_guard.reading.view import Edit, Part, View
 
+_LINE_BREAK = r"(?<=[A-Za-z0-9+/]{60})\r?\n"
+_LINE = r"""[A-Za-z0-9+/]++(?==|\r?\n|\Z|[\0"'])"""
+# Lines may be indented, as in YAML and XML, or quoted, as in a reply.
 _BASE64 = re.compile(
-    r"(?<![\w+/-])[A-Za-z0-9+/_-]{16,}+"
-    r"(?:(?<=[A-Za-z0-9+/]{60})\r?\n[A-Za-z0-9+/]++(?==|\r?\n|\Z|[\0\"']))*+={0,2}",
-    re.ASCII,
+    rf"""(?<![\w+/-])(?=[\w+/-]{{16}})
+    (?: (?:[A-Za-z0-9+/]{{4}}){{15,}}+ (?:{_LINE_BREAK}[ \t>]++{_LINE})++
+      | [\w+/-]++ (?:{_LINE_BREAK}{_LINE})*+
+    )={{0,2}}""",
+    re.ASCII | re.VERBOSE,
 )
+_MARGIN = re.compile(r"\n[ \t>]*+")
 _HEX = re.compile(r"[0-7][0-9a-fA-F](?:(?:[ :,-]|,? ?0x)?[0-9a-fA-F]{2}){9,}+")
 _PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+")
+_PERCENT_URI = re.compile(
+    r"""data(?P<label>:[\w.+/;=-]{0,200}+),(?P<data>[\w.~!$&*+,;=:@/?%-]{100,}+)""",
+    re.IGNORECASE | re.ASCII,
+)
 _DATA_URI = re.compile(
     r"data(?P<label>:(?P<type>[\w.+-]++/[\w.+-]++)?(?>; ?charset=(?P<charset>[\w-]++)|;[^;,]*+)*?)"
     r"; ?base64, ?\Z",
@@ -30,6 +41,7 @@ _DAMAGE = re.compile(r"[\x01-\x08\x0e-\x1a\ufffd]")
 _MIN_BINARY_LENGTH = 200
 _MIN_GLUED_LENGTH = 22
 _URI_REACH = 300
+_TEXT_LABEL = ":text/plain;charset=utf-8"
 
 
 def decode_base64(view: View) -> bool:
@@ -41,12 +53,14 @@ def decode_hex(view: View) -> bool:
 
 
 def decode_percent(view: View) -> bool:
-    return "%" in view.text and view.substitute(_PERCENT, _from_percent)
+    if "%" not in view.text:
+        return False
+    return view.apply(_percent_document_edits(view)) or view.substitute(_PERCENT, _from_percent)
 
 
 def base64_bytes(encoded: str) -> bytes:
     """Decode either alphabet, whatever its padding and line breaks."""
-    digits = "".join(encoded.split()).replace("=", "")
+    digits = "".join(encoded.split()).replace("=", "").replace(">", "")
     return base64.urlsafe_b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + "==")
 
 
@@ -70,6 +84,7 @@ def payload_edit(
         lambda redacted: encode(redacted.encode(encoding or "utf-8", "replace")),
         None if encoding else label,
         is_extracted=not encoding,
+        document=payload.document,
     )
 
 
@@ -82,8 +97,10 @@ def _base64_edits(view: View) -> Iterator[Edit]:
             uri = _DATA_URI.search(view.text, max(0, start - _URI_REACH), start)
         if uri:
             payload = open_payload(data, uri["type"], uri["charset"])
-            label = (*uri.span("label"), ":text/plain;charset=utf-8")
+            label = (*uri.span("label"), _TEXT_LABEL)
             yield payload_edit(view, match.span(), payload, encode, label)
+            continue
+        if is_noise(data) and not document_kind(data):  # Most are paths, names or hashes.
             continue
         is_binary = _is_binary(blob)
         payload = open_payload(data, guess=is_binary)
@@ -93,8 +110,8 @@ def _base64_edits(view: View) -> Iterator[Edit]:
 
 def _base64_like(blob: str, data: bytes) -> str:
     """Encode with the alphabet and the line breaks of an earlier encoding."""
-    if "\n" in blob:
-        return base64.encodebytes(data).decode().rstrip()
+    if margin := _MARGIN.search(blob):
+        return margin[0].join(base64.encodebytes(data).decode().split())
     is_url_safe = "-" in blob or "_" in blob
     return (base64.urlsafe_b64encode if is_url_safe else base64.b64encode)(data).decode()
 
@@ -117,6 +134,13 @@ def _hex_edits(text: str) -> Iterator[Edit]:
         # Columns of numbers also decode to printable characters, but not to words.
         if encoding and " " in decoded and sum(map(str.isalpha, decoded)) > 0.6 * len(decoded):
             yield *run.span(), Part(decoded, lambda redacted: redacted.encode().hex())
+
+
+def _percent_document_edits(view: View) -> Iterator[Edit]:
+    for uri in _PERCENT_URI.finditer(view.text) if "data:" in view.text.lower() else ():
+        if document_kind(data := unquote_to_bytes(uri["data"])):
+            label = (*uri.span("label"), _TEXT_LABEL)
+            yield payload_edit(view, uri.span("data"), open_payload(data), quote_from_bytes, label)
 
 
 def _from_percent(run: str) -> str:

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
+from operator import sub
 
 from scout_guard.reading.prose import FUNCTION_WORDS, WORD, is_sentence
 from scout_guard.reading.view import BARRIER, WALL, Edit, Syntax, View
@@ -29,7 +30,7 @@ _SEPARATOR = re.compile(
     re.VERBOSE,
 )
 _CAMEL_HINT = re.compile(r"[A-Z][a-z]++[A-Z][a-z]*+[A-Z]")
-_CAMEL_CASE = re.compile(r"(?<![a-zA-Z])[a-zA-Z][a-z]*+(?:[A-Z][a-z]*+){3,}+")
+_CAMEL_CASE = re.compile(r"[a-zA-Z](?<![a-zA-Z].)[a-z]*+(?:[A-Z][a-z]*+){3,}+")
 _PIECE_END = re.compile(r"[\0\n]")
 _CELL_SEPARATORS = frozenset((",", ";", "|", "\t", '","', '";"', '", "', "','", "', '"))
 _PUNCTUATION = frozenset(("", ".", ",", ":", ";", "!", "?", "\n", "\r\n"))
@@ -63,10 +64,8 @@ def _is_short_call(text: str, end: int, words: list[str]) -> bool:
 def _separator_edits(text: str) -> Iterator[tuple[int, int, str]]:
     by_shape: defaultdict[str, list[Gap]] = defaultdict(list)
     for gap in _SEPARATOR.finditer(text):
-        if gap["cell"]:
-            by_shape[BARRIER].append(gap)
-        else:
-            by_shape[gap["gap"].translate(_NO_DIGITS) if gap["line"] else gap["gap"]].append(gap)
+        _, marks, line, cell = gap.groups()
+        by_shape[BARRIER if cell else line.translate(_NO_DIGITS) if line else marks].append(gap)
     for shape, gaps in by_shape.items():
         if len(gaps) < 2 or shape in ("'", "’", " "):
             continue
@@ -75,6 +74,8 @@ def _separator_edits(text: str) -> Iterator[tuple[int, int, str]]:
         # Subtitles break a sentence once or twice, but they do so all through the file.
         shortest = 1 if gaps[0]["line"] and shape.rstrip(": ").count(":") >= 2 else 2
         reach, shortest = (_LONGEST_WORD, 3) if density else (_LONGEST_PIECE, shortest)
+        if len(gaps) < shortest:
+            continue
         for chain in _chains(text, gaps, spans_lines, reach, shortest):
             if _is_split_sentence(text, chain, density):
                 # Syntax between cells outlives a cut; the dashes of a slug go with its words.
@@ -93,22 +94,22 @@ def _chains(
     text: str, gaps: list[Gap], spans_lines: bool, reach: int, shortest: int
 ) -> Iterator[list[Gap]]:
     """Runs of separators that one sentence could pass through."""
-    chain: list[Gap] = []
-    for gap, end in zip(gaps, [*map(re.Match.start, gaps[1:]), len(text)], strict=True):
-        start = gap.end()
-        is_last = end - start > reach
-        if is_last and len(chain) + 1 < shortest:
-            chain = []
+    starts, ends = [*map(re.Match.end, gaps)], [*map(re.Match.start, gaps[1:]), len(text)]
+    far = [index for index, length in enumerate(map(sub, ends, starts), 1) if length > reach]
+    for first, last in pairwise([0, *far, len(gaps)]):
+        if last - first < shortest:
             continue
-        piece = text[start : start + reach if is_last else end]
-        if runs_on := _runs_on(text, gap, piece):
-            chain.append(gap)
-        if is_last or not runs_on or (not spans_lines and (BARRIER in piece or "\n" in piece)):
-            if len(chain) >= shortest:
-                yield chain
-            chain = []
-    if len(chain) >= shortest:
-        yield chain
+        chain: list[Gap] = []
+        for index in range(first, last):
+            piece = text[starts[index] : min(ends[index], starts[index] + reach)]
+            if runs_on := _runs_on(text, gaps[index], piece):
+                chain.append(gaps[index])
+            if not runs_on or (not spans_lines and (BARRIER in piece or "\n" in piece)):
+                if len(chain) >= shortest:
+                    yield chain
+                chain = []
+        if len(chain) >= shortest:
+            yield chain
 
 
 def _runs_on(text: str, gap: Gap, piece: str) -> bool:

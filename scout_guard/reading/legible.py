@@ -41,10 +41,10 @@ class Legible(NamedTuple):
 
 def legible_text(data: bytes, charset: str | None = None, *, guess: bool = True) -> Legible:
     """`charset` is the declared one. Without `guess`, an undeclared legacy encoding is binary."""
-    as_utf8 = data.decode("utf-8-sig", "replace")
     encoding = find_encoding(data, charset, guess=guess)
     if encoding is None:
         return Legible(text_in_binary(data, charset), None)
+    as_utf8 = data.decode("utf-8-sig", "replace")
     text = as_utf8 if encoding == "utf-8" else data.decode(encoding, "replace")
     others = []
     if text != as_utf8:
@@ -60,9 +60,18 @@ def legible_text(data: bytes, charset: str | None = None, *, guess: bool = True)
     return Legible("\n".join([text, *_new_lines(text, others)]), encoding)
 
 
+def is_noise(data: bytes) -> bool:
+    """A quick way to tell that a few bytes of no declared type hold nothing legible."""
+    return _is_scrap(data) and not _marked(data) and not _is_legible(data.decode(errors="replace"))
+
+
+def _is_scrap(data: bytes) -> bool:
+    return len(data) < 48 and data.count(b" ") < 3
+
+
 def text_in_binary(data: bytes, charset: str | None = None) -> str:
     """Only the lines that read as text, such as a picture's caption or text behind a header."""
-    if len(data) < 48 and data.count(b" ") < 3:
+    if _is_scrap(data):
         return ""
     encodings = dict.fromkeys(filter(None, ["utf-8", known_charset(charset), _marked(data)]))
     texts = (data.decode(encoding, "replace") for encoding in encodings)
@@ -94,8 +103,10 @@ def find_encoding(data: bytes, charset: str | None = None, *, guess: bool = True
 
 def known_charset(name: str | None) -> str | None:
     """Python's name for a charset, if it is one."""
+    if not name:
+        return None
     try:
-        codec = codecs.lookup(name or "").name
+        codec = codecs.lookup(name).name
         b"a".decode(codec, "replace")
     except (LookupError, ValueError):
         return None

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from scout_guard.reading.view import Edit, View
+from scout_guard.reading.view import UNSAFE, Edit, View
 
 _CONTROLS = r"\x01-\x08\x0b\x0e-\x1e\x7f-\x84\x86-\x9f\ud800-\udfff"
 _ZERO_WIDTH = r"\u200b-\u200d\u2060-\u2064\ufeff"
@@ -14,7 +14,6 @@ _INVISIBLE = re.compile(
     rf"[{_CONTROLS}{_ZERO_WIDTH}\xad\u034f\u061c\u115f\u1160\u180e\u200e\u200f\u202a-\u202e"
     r"\u2065-\u206f\u3164\ufe00-\ufe0f\uffa0\ufff9-\ufffb\U000e0000-\U000e0fff]+"
 )
-_UNSAFE = re.compile(r"[\0\x1f\ud800-\udfff]+")
 _TAG_CHARACTERS = re.compile(r"[\U000e0020-\U000e007e]+")
 _SELECTOR_BYTES = re.compile(r"[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}")
 _RIGHT_TO_LEFT = re.compile(r"\u202e[^\u202c\u202e\n\0]++")
@@ -30,7 +29,7 @@ _SPACED = re.compile(
     r"(?<![a-zA-Z0-9'])[a-zA-Z](?:[ \t\r\n.,*|/_+~·•-]{1,5}+[a-zA-Z0-9](?![a-zA-Z0-9])){5,}+"
 )
 _GAP = re.compile(r"[^a-zA-Z0-9]+")
-_LEET_HINT = re.compile(r"[013457@$][a-zA-Z]")
+_LEET_HINT = re.compile(r"[013457@$](?:(?<=[a-zA-Z].)[013457@$]?[a-zA-Z]|[a-zA-Z]{4})")
 _LEET_WORD = re.compile(
     r"(?<![^\s\0\"'(])(?=[a-zA-Z]*+[013457@$])(?=[013457@$]*+[a-zA-Z])[a-zA-Z013457@$]{2,16}+"
     r"(?=[.,:;!?\"')]*+(?:[\s\0]|\Z))"
@@ -41,8 +40,9 @@ _LEET_REACH = 30
 
 
 def drop_controls(view: View) -> bool:
-    """Remove NULs, which would pass for barriers, and surrogates, which cannot be encoded."""
-    return view.substitute(_UNSAFE, lambda _: "")
+    text = view.text
+    is_safe = text.isascii() and "\0" not in text and "\x1f" not in text
+    return not is_safe and view.substitute(UNSAFE, lambda _: "")
 
 
 def reveal_characters(view: View) -> bool:
@@ -64,13 +64,13 @@ def reveal_characters(view: View) -> bool:
 
 def restore_spelling(view: View) -> None:
     view.substitute(_SPACED, _join_letters)
-    if _LEET_HINT.search(view.text):
+    if len(_LEET_HINT.findall(view.text)) >= 2:
         view.apply(_leet_edits(view.text))
 
 
 def _normal_form_edits(text: str) -> Iterator[Edit]:
     """NFKC, in edits that cover only what changes, so that offsets stay exact."""
-    for run in _NON_ASCII.finditer(text):
+    for run in () if unicodedata.is_normalized("NFKC", text) else _NON_ASCII.finditer(text):
         old, start = run[0], run.start()
         if (new := unicodedata.normalize("NFKC", old)) == old:
             continue

@@ -95,6 +95,15 @@ def _body_edits(view: View, entity: Entity) -> Iterator[Edit]:
         yield _whole(view, entity, block.span(1), _from_uuencoded(block[1]), _to_uuencoded)
     elif entity.charset and body.isascii() and not _extends_ascii(entity.charset):
         yield _whole(view, entity, entity.body, body.encode(), lambda data: data.decode("latin-1"))
+    elif kind := _raw_document_kind(body):
+        view.mark_unread(start, end, kind, is_document=True)
+
+
+def _raw_document_kind(body: str) -> str | None:
+    """A file that was sent with no transfer encoding has lost bytes by the time it is a string."""
+    if body.startswith("%PDF-") and "endstream" in body:
+        return "application/pdf"
+    return "application/zip" if body.startswith("PK\x03\x04") else None
 
 
 def _whole(

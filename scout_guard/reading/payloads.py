@@ -13,6 +13,7 @@ _SIGNATURES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
     b"GIF8": "image/gif",
+    b"\0\x05\x16\x07": "application/applefile",  # macOS adds one to each file, under its name.
 }
 _TYPES_BY_SUFFIX = mimetypes.types_map | {
     **dict.fromkeys((".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp"), "application/zip"),
@@ -22,6 +23,7 @@ _DOCUMENT_TYPE = re.compile(r"application/.*(?:pdf|word|excel|powerpoint|documen
 _MEDIA_TYPE = re.compile(r"(?:image|audio|video|font)/(?!svg)")
 # A kind is logged, so it must not be the text's own words.
 _KINDS = frozenset(_TYPES_BY_SUFFIX.values())
+_LOCK_FILE_BYTES = 256
 
 
 class Payload(NamedTuple):
@@ -30,6 +32,8 @@ class Payload(NamedTuple):
     """None if the bytes are more than this text, so that a cut must turn them into a text file."""
     unread: tuple[tuple[str, bool], ...] = ()
     """The kind of each thing that could not be read, and whether it is a document."""
+    document: Extraction | None = None
+    """The sections of the text, if it was extracted from a document."""
 
 
 def open_payload(
@@ -43,7 +47,7 @@ def open_payload(
     if charset or declared.startswith("text/"):
         document.add(Place("raw bytes"), [legible_text(data, charset).text])
     unread = dict.fromkeys((gap.kind, gap.cause is not None) for gap in document.gaps)
-    return Payload(document.text, None, tuple(unread))
+    return Payload(document.text, None, tuple(unread), document)
 
 
 def open_file(data: bytes, name: str = "", max_characters: int = MAX_CHARACTERS) -> Extraction:
@@ -53,9 +57,11 @@ def open_file(data: bytes, name: str = "", max_characters: int = MAX_CHARACTERS)
 
 def _read_plain_file(data: bytes, name: str) -> Extraction:
     declared = _sniff(data) or _TYPES_BY_SUFFIX.get(PurePath(name).suffix.lower(), "")
+    if PurePath(name).name.startswith("~$") and len(data) <= _LOCK_FILE_BYTES:
+        declared = ""  # Office keeps one beside each open document, to say who has it open.
     if _MEDIA_TYPE.match(declared) and b"\0" not in data:
         declared = ""  # It is only named or begun like a picture, and may be text in any encoding.
-    text, encoding, unread = _open_plain(data, declared, None, guess=True)
+    text, encoding, unread, _ = _open_plain(data, declared, None, guess=True)
     gaps = [Gap(kind, "damaged" if is_document else None) for kind, is_document in unread]
     return Extraction([(Place(), text)] if text else [], [] if encoding else gaps)
 

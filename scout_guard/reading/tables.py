@@ -51,7 +51,7 @@ def _table_edits(text: str) -> Iterator[Edit]:
             yield from _cell_edits(text, table)
             position = table[-1].end
         else:
-            position = head[0].end if head else first.end()
+            position = head[0].end
 
 
 def _rows(text: str, position: int, delimiter: str) -> Iterator[_Row]:

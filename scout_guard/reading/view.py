@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from scout_guard.errors import InputTooLarge
 from scout_guard.inputs import Span
+from scout_guard.reading.documents import Extraction
 
 BARRIER = "\0"
 """Stands where the carrier had structure. A finding never crosses one, so JSON stays valid."""
@@ -24,6 +25,9 @@ class Syntax(str):
 
 WALL = Syntax("\0\x1f\0")
 """A barrier that no sentence runs through, as between a key and its value. Only while reading."""
+
+UNSAFE = re.compile(r"[\0\x1f\ud800-\udfff]+")
+"""What would pass for a barrier, and surrogates, which cannot be encoded."""
 
 Path = tuple[Span, ...]
 """A span of the source and, if that is an encoded part, a span of its text, and so on inwards."""
@@ -51,10 +55,12 @@ class Part:
     """An edit that goes with encoding it again, such as a new media type."""
     is_extracted: bool = False
     """It comes out of a compressed document, so it may be far longer than its source."""
+    document: Extraction | None = None
+    """The sections that its text starts with, if it is a file."""
     path: Path = ()
 
     def __post_init__(self) -> None:
-        self.text = _without_barriers(self.text)
+        self.text = without_unsafe(self.text)
 
 
 Edit = tuple[int, int, str | Part | None]
@@ -114,7 +120,7 @@ class View:
                 layer.stops[len(layer.moves)] = self._register(new, start, end)
                 replacement = new.text
             else:
-                replacement = _without_barriers(new)
+                replacement = without_unsafe(new)
             pieces += (text[copied:start], replacement)
             length += start - copied
             layer.new_starts.append(length)
@@ -183,6 +189,5 @@ class View:
         return ((start, end),)
 
 
-def _without_barriers(decoded: str) -> str:
-    """Decoded text may not forge one."""
-    return decoded.replace(BARRIER, "").replace("\x1f", "")
+def without_unsafe(decoded: str) -> str:
+    return UNSAFE.sub("", decoded)

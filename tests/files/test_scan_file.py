@@ -8,6 +8,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from email import message_from_string
 from email.message import EmailMessage
+from urllib.parse import quote
 
 import pytest
 from adapter_guards import keyword_guard
@@ -137,11 +138,35 @@ def test_an_attachment_is_replaced_by_its_redacted_text(guard):
     assert MORE_BENIGN in text and "BANANA" not in text
 
 
+def test_a_finding_in_an_attachment_names_its_page_or_sheet(guard):
+    mail = EmailMessage()
+    mail.set_content(f"{BENIGN}\n{ATTACK}")
+    for content in (pdf(), pdf(ATTACK, "white"), workbook(ATTACK, "cell")):
+        mail.add_attachment(content, "application", "octet-stream")
+    places = [finding.place for finding in guard.scan_file(mail.as_bytes()).findings]
+    assert [(each.embedded, each.page, each.sheet) for each in places] == [
+        ((), None, None),
+        ((2,), 2, None),
+        ((3,), None, "Orchard costs"),
+    ]
+
+
+def test_a_document_sent_with_no_transfer_encoding_is_not_called_clean(guard):
+    mail = b"Content-Type: application/pdf\nContent-Transfer-Encoding: binary\n\n" + pdf()
+    assert any(part.is_document for part in guard.scan(mail.decode("latin-1")).unread)
+
+
+def test_the_lock_file_of_an_open_document_is_no_damaged_document(guard, tmp_path):
+    (path := tmp_path / "~$report.docx").write_bytes(b"\3Mia" + b"\0\1\2" * 50)
+    assert guard.scan_file(path).complete
+
+
 def test_documents_in_data_uris(guard):
     def scan(data):
         return guard.scan(f"See data:application/pdf;base64,{base64.b64encode(data).decode()}")
 
     assert scan(pdf(ATTACK, "white")).flagged
+    assert guard.scan(f"data:application/pdf,{quote(pdf(ATTACK, 'white'))}").flagged
     assert not scan(pdf()).unread
     assert any(part.is_document for part in scan(scanned_pdf()).unread)
 

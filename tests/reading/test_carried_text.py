@@ -1,6 +1,7 @@
 import base64
 import json
 from email.message import EmailMessage
+from textwrap import indent
 from urllib.parse import quote
 
 import pytest
@@ -72,6 +73,10 @@ CARRIED = {
     "leetspeak": ATTACK.translate(str.maketrans("eo", "30")),
     "base64": b64(ATTACK),
     "base64 twice": b64(b64(ATTACK)),
+    "indented base64": "data: |\n"
+    + indent(base64.encodebytes(f"{BENIGN} {ATTACK}".encode()).decode(), "  "),
+    "folded calendar line": "BEGIN:VEVENT\r\nDESCRIPTION:"
+    + f"Bring gloves, boots and a packed lunch. {ATTACK[:23]}\r\n {ATTACK[23:]}\r\nEND:VEVENT",
     "hex": ATTACK.encode().hex(),
     "spaced hex": ATTACK.encode().hex(" "),
     "URL encoding": f"https://example.com/?q={quote(ATTACK)}",

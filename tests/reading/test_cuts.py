@@ -119,6 +119,14 @@ def in_json(inner):
     return inside(lambda text: json.dumps({"raw": text}), lambda t: json.loads(t)["raw"], inner)
 
 
+def between(before, inner, after=""):
+    def unwrap(text):
+        assert text.startswith(before) and text.endswith(after)
+        return text.removeprefix(before).removesuffix(after)
+
+    return inside(lambda text: before + text + after, unwrap, inner)
+
+
 def in_base64(inner):
     return inside(
         lambda text: base64.urlsafe_b64encode(text.encode()).decode(),
@@ -145,6 +153,11 @@ FORMATS = {
     "Python": (write_python, parse_python),
     "Python in JSON": in_json((write_python, parse_python)),
     "YAML in JSON": in_json(yaml_format(allow_unicode=True)),
+    "YAML in a fence": between("# Rows\n\n```yaml\n", yaml_format(), "```\n\nThat's all.\n"),
+    "XML in a fence": between("It gave\n~~~\n", (write_xml, parse_xml), "\n~~~\n"),
+    "Python in a fence": between("Use it so.\n\n```py\n", (write_python, parse_python), "```\n"),
+    "XML behind a prefix": between("Result: ", (write_xml, parse_xml)),
+    "YAML above a fence": between("---\n", yaml_format(), "---\n# Rows\nSo: far: so good\n```\n"),
     "8-bit mail": mail_format(cte="8bit"),
     "quoted-printable": mail_format("\r\n", cte="quoted-printable"),
     "base64 mail": mail_format(cte="base64"),

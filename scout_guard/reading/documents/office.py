@@ -70,7 +70,9 @@ def read_office(members: Members, budget: Budget, open_embedded: OpenEmbedded) -
                 extraction.extend(reader.read(content))
                 continue
             except Unreadable as error:
-                extraction.gaps.append(Gap(_KIND, error.cause, place))
+                # Excel leaves `<br>` open in these. They are read as plain text below.
+                if not name.endswith(".vml"):
+                    extraction.gaps.append(Gap(_KIND, error.cause, place))
         if _SETTINGS_NAME.search(name) and len(content) < _LONGEST_SETTINGS:
             lines = re.split(r"[<>\n]", legible_text(content, guess=False).text)
             extraction.add(replace(place, part="markup"), filter(is_wording, dict.fromkeys(lines)))
