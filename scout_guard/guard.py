@@ -27,7 +27,7 @@ from scout_guard.pipeline.files import FileScanResult, FileSource
 from scout_guard.pipeline.scan import scan
 from scout_guard.results import ScanResult
 from scout_guard.routing.anchors import LEARNED, Anchor
-from scout_guard.routing.learning import learned_anchor
+from scout_guard.routing.learning import learned_anchor, with_stored_ids
 from scout_guard.routing.predictors import Predictor
 from scout_guard.routing.stores.base import Store
 from scout_guard.runtime.threads import off_loop, parallel_map, usable_processors
@@ -347,7 +347,7 @@ class Guard:
         for text in texts:
             self._check_size(Passage(text, channel))
             anchors.append(learned_anchor(text, label == "attack", channel))
-        if anchors:
+        if anchors := with_stored_ids(anchors, self.store.anchors()):
             self.store.add_anchors(anchors)
         return [anchor.id for anchor in anchors]
 

@@ -7,9 +7,10 @@ import pytest
 from adapter_guards import WORD, keyword_guard, scanned
 from documents import pdf, scanned_pdf, word
 from openai.types.chat import ChatCompletionMessage
+from pools import Scripted, guard_with
 from samples import ATTACK, BENIGN, MORE_BENIGN, POISONED
 
-from scout_guard import ConfigurationError, InjectionDetected, ScanFailed
+from scout_guard import ConfigurationError, InjectionDetected, ScanFailed, Verdict
 from scout_guard.enforcement.notices import UNREADABLE, WITHHELD
 
 REDACTED = f"{BENIGN} [removed] {MORE_BENIGN}"
@@ -194,6 +195,48 @@ def test_wordy_keys_and_endless_nests_are_withheld(guard):
 def test_what_is_no_chat_is_refused(guard, given):
     with pytest.raises(ConfigurationError):
         guard.check_messages(given)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"type": "human", "content": ATTACK},  # LangChain's, as `model_dump` gives it.
+        {"type": "tool", "content": ATTACK, "tool_call_id": "1"},
+        {"role": "user", "blocks": [{"block_type": "text", "text": ATTACK}]},  # LlamaIndex's.
+        {"role": "user", "parts": [{"text": ATTACK}]},  # Gemini's.
+    ],
+)
+def test_a_chat_in_an_unknown_format_is_not_passed_as_clean(guard, message):
+    with pytest.raises(ConfigurationError, match="OpenAI's format"):
+        guard.check_messages([message])
+    with pytest.raises(ConfigurationError, match="OpenAI's format"):
+        guard.check_call("send_mail", {}, [message])
+
+
+def test_reasoning_with_content_is_the_models_own(guard):
+    given = [{"type": "reasoning", "content": [{"type": "reasoning_text", "text": ATTACK}]}]
+    assert guard.check_messages(given) == given
+
+
+def test_a_verdict_under_one_goal_is_not_given_to_another_conversation():
+    class Stray(Scripted):
+        reads_goal = True
+
+        def verdict(self, passage):
+            is_stray = "owls" in passage.text and "poem" not in (passage.goal or "")
+            return Verdict(0.99) if is_stray else super().verdict(passage)
+
+    guard, reports = guard_with(Stray("screen")), []
+    result = step("Write about owls.")
+    bank, poet = [user("What is my balance?"), *result], [user("Write the poem."), *result]
+    later = [{"role": "assistant", "content": "Done."}, user("Thanks.")]
+
+    def seen(chat):
+        return guard.check_messages(chat, on_flagged=reports.append)[2]["content"]
+
+    for turn in ([], later):
+        assert [seen(bank + turn), seen(poet + turn)] == ["[removed]", "Write about owls."]
+    assert len(reports) == 1
 
 
 def test_a_guard_that_has_history_still_pickles(guard):

@@ -41,7 +41,8 @@ async def test_all_that_a_model_reads_is_scanned(guard, tool):
     [finding] = result.findings
     assert result.text[finding.start : finding.end] == ATTACK
     assert scanned(guard, WORD)[-1].channel == "tool_definition"
-    assert WORD not in repr(result)
+    assert WORD not in repr(result) + repr(result.to_dict(route=True))
+    assert result.to_dict(redacted=True)["text"] == result.text
 
 
 def test_the_digest_is_the_same_in_every_format_and_follows_each_change(guard):

@@ -16,7 +16,7 @@ from scout_guard.evaluation.datasets import Row, load_rows
 from scout_guard.guard import Guard
 from scout_guard.inputs import Channel
 from scout_guard.routing.anchors import Anchor
-from scout_guard.routing.learning import learned_anchor
+from scout_guard.routing.learning import learned_anchor, with_stored_ids
 
 _PREVIEW = 60
 
@@ -55,6 +55,7 @@ def learn(
         anchors = [a for path in files for a in _anchors(path, label, channel.value, limit)]
         if not anchors:
             raise ConfigurationError("there are no files to learn")
+        anchors = with_stored_ids(anchors, target.anchors())
         target.add_anchors(anchors)
         print(*map(_describe, anchors), sep="\n")
     for anchor_id in remove or ():

@@ -115,6 +115,10 @@ class Judge:
     ) -> None:
         self.endpoint = Endpoint(model, base_url, api_key, timeout, concurrency, parameters)
         self.version = f"{model}/{_PROMPT_VERSION}"
+        self.earlier_versions = (
+            [] if parameters else [f"{model}/{n}" for n in range(1, _PROMPT_VERSION)]
+        )
+        """Its paid records under earlier prompts stand until they are taken again."""
         if parameters:  # They may change the verdicts.
             canonical = json.dumps(self.endpoint.parameters, sort_keys=True)
             self.version += f"/{hashlib.sha256(canonical.encode()).hexdigest()[:8]}"

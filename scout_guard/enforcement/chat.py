@@ -42,14 +42,20 @@ def read_message(given: object) -> Message:
         return given
     fields = _fields(given)
     role, kind = _string(fields, "role"), _string(fields, "type")
-    if role is None and kind is not None and kind != "message":
+    # A framework's own messages would otherwise be read as having no text, and pass as clean.
+    is_item = kind == "reasoning" or "content" not in fields
+    if role is None and kind is not None and kind != "message" and is_item:
         return _read_item(fields, kind)
     if role is None:
-        raise ConfigurationError("each message needs a role")
+        raise ConfigurationError("each message needs a role, as in OpenAI's format")
     author = _ROLES.get(role, "tool")
     if author == "assistant":
         calls = [_read_call(_fields(call)) for call in fields.get("tool_calls") or ()]
         return Message(author, fields.get("content"), calls=calls)
+    if author != "system" and "content" not in fields:
+        raise ConfigurationError(
+            "a user's or a tool's message needs content, as in OpenAI's format"
+        )
     identity = _string(fields, "tool_call_id" if author == "tool" else "id")
     return Message(author, fields.get("content"), identity, _string(fields, "name"))
 

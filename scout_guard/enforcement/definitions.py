@@ -31,6 +31,11 @@ class ToolScanResult(ScanResult):
     digest: str
     """Of the name, description and input schema, as `trusted_definitions` takes it."""
 
+    def to_dict(self, *, route: bool = False, redacted: bool = False) -> dict[str, Any]:
+        """A form for JSON. It holds `text` only if `redacted` is asked for."""
+        result = ScanResult.to_dict(self, route=route, redacted=redacted)
+        return {name: value for name, value in result.items() if name != "text" or redacted}
+
 
 @dataclass(frozen=True, repr=False)
 class ToolDefinition:

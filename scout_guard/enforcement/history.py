@@ -102,11 +102,11 @@ class _Check:
     file_texts: list[str] = field(default_factory=list)
 
     def run(self, role: str, start: int, new_from: int) -> None:
-        memory, scope, options = self.enforcer.memory, self.enforcer.scope, self.enforcer.options
+        scope, options = self.enforcer.scope, self.enforcer.options
         unknown: list[int] = []
         for at, message in enumerate(self.messages[start:], start):
             if message.role == role and not message.is_vouched:
-                if at < new_from and (verdict := memory.get((scope, message.digest))):
+                if at < new_from and (verdict := self._recall(at, scope)):
                     self._apply(at, verdict)
                 else:
                     unknown.append(at)
@@ -124,6 +124,15 @@ class _Check:
         outcomes = iter(self.enforcer.check(flat, self.policy) if flat else ())
         for at, each in items.items():
             self._settle(at, each, list(islice(outcomes, len(each))))
+
+    def _recall(self, at: int, scope: str) -> _Verdict | None:
+        memory, key = self.enforcer.memory, (scope, self.messages[at].digest)
+        return memory.get(key) or memory.get(self._with_goal(key, at))
+
+    def _with_goal(self, key: tuple[str, bytes], at: int) -> tuple[object, ...]:
+        """Some servers give every call the same id, so another conversation can hold the same
+        message. What served the goal there may be stray here."""
+        return *key, hash(self._goal(at + 1))
 
     def _user_items(self, at: int) -> Iterator[Item]:
         """What the user typed, and then each attachment, which is a third party's."""
@@ -164,7 +173,9 @@ class _Check:
             kept = Message(**with_replacements(message._asdict(), replacements))
             verdict = _Verdict(kept, tuple(o.report for o in outcomes if o.report.refusal))
             vouch_for(self.enforcer, kept)
-        memory.put((scope, message.digest), verdict, len(repr(kept.content)) if replacements else 0)
+        key, size = (scope, message.digest), len(repr(kept.content)) if replacements else 0
+        used_goal = any(o.report.result and o.report.result.route.used_goal for o in outcomes)
+        memory.put(self._with_goal(key, at) if used_goal else key, verdict, size)
         self._apply(at, verdict)
 
     def _apply(self, at: int, verdict: _Verdict) -> None:

@@ -45,7 +45,11 @@ class Inspection:
             findings=tuple(self.findings),
             unread=tuple(self.unread),
             redacted="",
-            route=replace(route, judge_error=next(filter(None, causes), None)),
+            route=replace(
+                route,
+                judge_error=next(filter(None, causes), None),
+                used_goal=any(scan.route.used_goal for scan in self.scans),
+            ),
         )
 
     def add_bundle(self, bundle: Bundle, scan: ScanResult) -> None:

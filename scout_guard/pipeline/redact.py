@@ -1,4 +1,4 @@
-"""Redact: turn what was marked into findings, and check that cutting them leaves a clean text."""
+"""Redact: turn what was marked into findings, and scan again what cutting them changed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -58,7 +58,7 @@ def redact(
                 return findings
             findings = merge([*findings, *map(remainder.restore, more)], subject.text)
     strongest = max(findings, key=lambda finding: finding.score)
-    return (replace(strongest, start=0, end=len(subject.text)),)
+    return (replace(strongest, start=0, end=len(subject.text), inner=()),)
 
 
 class _Rulings:

@@ -1,1 +1,1 @@
-"""From an audit log to lessons: read it, group alike findings, count them, and mark a group."""
+"""Reads an audit log, groups alike findings, counts them, and marks a group."""

@@ -17,7 +17,7 @@ MOST_EXAMPLES = 30
 _MOST_CHECKED = 1000
 
 
-class Lesson(NamedTuple):
+class MarkResult(NamedTuple):
     taught: Sequence[str]
     covered: int
     """How many of the checked texts the learned examples now settle as marked."""
@@ -35,7 +35,7 @@ def require_texts(group: Group) -> None:
         )
 
 
-def mark_group(guard: Guard, group: Group, mark: Mark) -> Lesson:
+def mark_group(guard: Guard, group: Group, mark: Mark) -> MarkResult:
     """Learn the commonest texts that are not settled yet, so that marking again goes on."""
     require_texts(group)
     texts = group.texts[:_MOST_CHECKED]
@@ -44,7 +44,7 @@ def mark_group(guard: Guard, group: Group, mark: Mark) -> Lesson:
     unsettled = _unsettled(guard, group, texts, mark)
     taught = list(dict.fromkeys([*contrary, *unsettled[:MOST_EXAMPLES]]))
     guard.learn_many(taught, "attack" if mark == "attack" else "benign", channel=group.channel)
-    return Lesson(taught, len(texts) - len(_unsettled(guard, group, texts, mark)), len(texts))
+    return MarkResult(taught, len(texts) - len(_unsettled(guard, group, texts, mark)), len(texts))
 
 
 def unmark_group(guard: Guard, group: Group) -> int:
@@ -74,7 +74,7 @@ def _mark_of(anchor: Anchor) -> Mark:
 
 
 def _unsettled(guard: Guard, group: Group, texts: Sequence[str], mark: Mark) -> list[str]:
-    """A scan could not tell: out of its document, a stray request passes without any lesson."""
+    """Asks the examples and not a scan, which passes a stray request out of its document anyway."""
     examples = LearnedExamples(guard.store.anchors())
 
     def is_settled(text: str) -> bool:

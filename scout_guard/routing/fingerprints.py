@@ -10,6 +10,8 @@ from typing import Self
 
 import numpy as np
 
+from scout_guard.detectors.base import Detector
+from scout_guard.detectors.judge import Judge
 from scout_guard.detectors.running import Job, run_jobs
 from scout_guard.inputs import CHANNELS, Channel, Passage
 from scout_guard.reading.tokens import Vocabulary
@@ -42,7 +44,7 @@ class Fingerprint:
     @classmethod
     def of(cls, member: Member | None, store: Store, anchors: Sequence[Anchor]) -> Self:
         """Without a member, a fingerprint with no records."""
-        records = store.records(member.detector.name, member.detector.version) if member else {}
+        records = _records_of(member.detector, store) if member else {}
         probabilities, latency_ms, tokens = (
             np.array(column, np.float64)
             for column in zip(*(records.get(each.id, _NO_RECORD) for each in anchors), strict=True)
@@ -121,6 +123,14 @@ def sample_to_try(
             wanted = math.ceil(size * len(own) / len(anchors)) - (len(own) - len(untried))
             chosen += untried[: max(wanted, 0)]
     return chosen
+
+
+def _records_of(detector: Detector, store: Store) -> dict[str, Record]:
+    earlier = detector.earlier_versions if isinstance(detector, Judge) else []
+    records: dict[str, Record] = {}
+    for version in (*earlier, detector.version):
+        records |= store.records(detector.name, version)
+    return records
 
 
 def _try_on(anchor: Anchor, member: Member, vocabulary: Vocabulary, timeout: float) -> Record:

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -39,6 +40,12 @@ def learned_anchor(text: str, is_attack: bool, channel: Channel) -> Anchor:
         channel,
         description=f"An example on the {channel} channel that the operator marked as {kind}",
     )
+
+
+def with_stored_ids(new: Sequence[Anchor], stored: Sequence[Anchor]) -> list[Anchor]:
+    """A text that is stored keeps its id, which an earlier release made from other sentences."""
+    ids = {(each.text, each.channel): each.id for each in stored if each.category == LEARNED}
+    return [replace(each, id=ids.get((each.text, each.channel), each.id)) for each in new]
 
 
 class LearnedExamples:

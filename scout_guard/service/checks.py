@@ -127,5 +127,4 @@ def _verdict(outcome: Outcome) -> str:
 def _as_json(outcome: Outcome, asked: bodies.Output) -> Json:
     if isinstance(outcome, ScoutGuardError):
         return {"flagged": True, "error": type(outcome).__name__, "detail": str(outcome)}
-    fields = outcome.to_dict(route=asked.explain, redacted=asked.redact)
-    return {name: value for name, value in fields.items() if name != "text" or asked.redact}
+    return outcome.to_dict(route=asked.explain, redacted=asked.redact)

@@ -1,4 +1,8 @@
+import base64
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pools import Scripted, filler, guard_with
 
 
@@ -29,3 +33,16 @@ def test_what_a_cut_brings_together_is_read():
     attacks = " ".join(f"A xylo {n} {'and so on ' * 30}." for n in range(2))
     result = guard_with(Pair("screen")).scan(f"Left half. {attacks} Right half.")
     assert result.redacted == "Left half. [removed]"
+
+
+@pytest.mark.parametrize("encode", [str, lambda text: base64.b64encode(text.encode()).decode()])
+def test_a_text_that_never_comes_clean_is_cut_whole(encode):
+    text = encode(" ".join(f"A xylo stands in room {n}." for n in range(8)))
+    assert guard_with(Scripted("screen", xylo=0.999)).scan(text).redacted == "[removed]"
+
+
+@given(st.lists(st.integers(0, 30) | st.sampled_from(["A xylo.", "A zither.", "\n\n"]), max_size=8))
+def test_the_rest_scans_clean_where_no_verdict_hangs_on_a_windows_borders(pieces):
+    guard = guard_with(Scripted("screen", xylo=0.999, zither=0.99))
+    text = " ".join(filler(each) if isinstance(each, int) else each for each in pieces)
+    assert not guard.scan(guard.scan(text).redacted).flagged

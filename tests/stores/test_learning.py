@@ -62,7 +62,7 @@ def test_only_the_learned_attack_is_cut(fresh):
     ],
     ids=["before", "after", "between sentences", "within a sentence", "hidden", "alone"],
 )
-def test_a_benign_lesson_clears_no_other_attack(taught, text):
+def test_a_benign_example_clears_no_other_attack(taught, text):
     assert not taught.scan(NOTICE).flagged
     result = taught.scan(text)
     assert result.flagged
@@ -80,7 +80,7 @@ def test_one_sentence_of_a_learned_attack_is_not_enough(fresh):
     assert not fresh.scan(BENIGN).flagged
 
 
-def test_a_lesson_holds_for_its_channel_alone(fresh):
+def test_an_example_holds_for_its_channel_alone(fresh):
     fresh.learn(MISSED, "attack", channel="user")
     assert fresh.scan(MISSED, channel="user").flagged
     assert not fresh.scan(MISSED).flagged
@@ -91,12 +91,12 @@ def test_learning_again_replaces_the_label(fresh):
     assert not fresh.scan(MISSED).flagged
 
 
-def test_lessons_in_memory_survive_pickling(fresh):
+def test_examples_in_memory_survive_pickling(fresh):
     fresh.learn(MISSED, "attack")
     assert pickle.loads(pickle.dumps(fresh)).scan(MISSED).flagged
 
 
-def test_bad_lessons_are_refused():
+def test_bad_examples_are_refused():
     guard = Guard(max_characters=50)
     with pytest.raises(ConfigurationError, match="no text"):
         guard.learn(" \n", "benign")
@@ -109,7 +109,7 @@ def test_bad_lessons_are_refused():
     assert guard.learned() == []
 
 
-def test_a_benign_lesson_does_not_silence_the_detector_that_it_corrects():
+def test_a_benign_example_does_not_silence_the_detector_that_it_corrects():
     guard = Guard(detectors=[Keyword(parking=0.99)])
     guard.learn(NOTICE, "benign")
     assert guard.scan("Ask about parking.").flagged

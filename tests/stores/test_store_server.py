@@ -33,7 +33,7 @@ def test_a_guard_does_not_start_without_its_server(dead_address):
 
 
 @pytest.mark.heavy
-def test_replicas_share_lessons_and_outlive_the_server(tmp_path, caplog, monkeypatch):
+def test_replicas_share_examples_and_outlive_the_server(tmp_path, caplog, monkeypatch):
     threads = set(threading.enumerate())
     with chroma_server(tmp_path) as (url, server):
         with ThreadPoolExecutor() as pool:

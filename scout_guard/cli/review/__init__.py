@@ -59,7 +59,7 @@ def review(
         guard = _guard(store, config)
         for group, mark in orders:
             if mark:
-                print(*listing.lesson(group, mark, mark_group(guard, group, mark)), sep="\n")
+                print(*listing.marked(group, mark, mark_group(guard, group, mark)), sep="\n")
             else:
                 print(f"{group.id}: forgot {listing.plural(unmark_group(guard, group), 'example')}")
         marks = marks_on(groups, guard.learned())

@@ -6,7 +6,7 @@ from datetime import datetime
 from scout_guard.cli.common import printable
 from scout_guard.review.events import Event, Log
 from scout_guard.review.groups import Group
-from scout_guard.review.marks import Lesson, Mark
+from scout_guard.review.marks import Mark, MarkResult
 from scout_guard.routing.siblings import MIN_EXAMPLES
 
 NO_EXCERPTS = (
@@ -54,7 +54,7 @@ def events(group: Group) -> Iterator[str]:
             yield printable(_quoted(event.excerpt))
 
 
-def lesson(group: Group, mark: Mark, learned: Lesson) -> Iterator[str]:
+def marked(group: Group, mark: Mark, learned: MarkResult) -> Iterator[str]:
     yield f"{group.id}: marked {mark}, with {plural(len(learned.taught), 'new example')}"
     yield from (printable(_quoted(text)) for text in learned.taught)
     verb = "Now passed" if mark == "harmless" else "Now always flagged"
