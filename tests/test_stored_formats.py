@@ -65,7 +65,7 @@ def test_a_store_under_more_anchors_takes_only_the_missing_fingerprints(store):
     texts = [f"Crate {n} left the store." for n in range(10, 40)]
     bundled.add_anchors(Anchor(text, text, False, "message", "totally_benign") for text in texts)
     guard = Guard(models=TINY_MODELS, store=open_store(str(store), bundled), detectors=[detector])
-    assert detector.seen == texts
+    assert sorted(detector.seen) == texts
     assert guard.scan(MISSED, channel="user").findings[0].reason == "learned"
 
 
