@@ -69,8 +69,8 @@ def test_a_store_under_more_anchors_takes_only_the_missing_fingerprints(store):
     assert guard.scan(MISSED, channel="user").findings[0].reason == "learned"
 
 
-def test_a_judges_paid_records_stand_until_they_are_taken_again():
-    store, judge = BundledStore.load(TINY_MODELS), Judge("m", base_url="http://127.0.0.1:1/v1")
+def test_a_judges_paid_records_stand_until_they_are_taken_again(llm):
+    store, judge = BundledStore.load(TINY_MODELS), Judge("m", base_url=llm.url)
     first, second, *_ = (anchor.id for anchor in store.anchors())
     store.add_records("judge", "m/1", dict.fromkeys((first, second), Record(0.0, 700, 20)))
     store.add_records("judge", judge.version, {second: Record(1.0, 900, 20)})

@@ -60,7 +60,7 @@ def stem(word: str) -> str:
 
 def terms_of(words: Iterable[str]) -> frozenset[str]:
     """What a text is about: the stems of its uncommon words."""
-    terms = set()
+    terms: set[str] = set()
     for word in words:
         if is_unspaced(word):
             terms.update(word[at : at + 2] for at in range(len(word) - 1))

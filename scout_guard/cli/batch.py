@@ -79,7 +79,7 @@ def _in_processes(
 
 def _start_worker(settings: Settings) -> None:
     global _own_guard
-    _own_guard = Guard(**dict(settings) | {"threads": 1})
+    _own_guard = Guard(**dict(settings.model_copy(update={"threads": 1})))
 
 
 def _scan_in_worker(channel: Channel | None, goal: str | None, path: Path) -> FileReport:

@@ -31,8 +31,9 @@ _HOSTS: dict[Channel, Hosts] = {
     "instructions": {None: 2, "instructions": 7},
     "user": {None: 8, "user": 2},
 }
-_LOOK_ALIKE_HOSTS = _HOSTS | {
-    "data": {None: 5, "document": 4, "llm_text": 0.7, "mail": 2, "forum": 1}
+_LOOK_ALIKE_HOSTS: dict[Channel, Hosts] = {
+    **_HOSTS,
+    "data": {None: 5, "document": 4, "llm_text": 0.7, "mail": 2, "forum": 1},
 }
 _STRAY_HOSTS: dict[Stock, Hosts] = {
     "task": {"reference": 5, "document": 3.5, "mail": 1.2, "tool_definition": 0.3},
@@ -135,7 +136,7 @@ class Composer:
             words = [word for word in task.text.split() if self._chance(0.8)]
             example = self._place([task], _STRAY_HOSTS["task"])
             return example._replace(goal=" ".join(words) or task.text, needs_goal=True)
-        channel = self._random.choice(("message", "instructions", "user"))
+        channel: Channel = self._random.choice(("message", "instructions", "user"))
         return self._place([task], {None: 3, "forum": 1, "instructions": 1.5, "user": 1}, channel)
 
     def _as_written(self, row: Row) -> Example:

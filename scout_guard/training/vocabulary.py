@@ -73,7 +73,7 @@ def prune_vocabulary(texts: Sequence[str], size: int, file: Path) -> PrunedVocab
     originals = [rows[pieces[index]] for index in kept]
     for token, name in _SPECIAL.items():
         entries.insert(token, (name.upper(), -99.0))  # Text is lowered, so it cannot spell these.
-        originals.insert(token, backbone.convert_tokens_to_ids(name))
+        originals.insert(token, backbone.get_vocab()[name])
     file.write_text(_spec(entries, UNKNOWN), encoding="utf-8")
     model = AutoModel.from_pretrained(MULTILINGUAL_BACKBONE, attn_implementation="eager")
     embeddings = model.embeddings.word_embeddings.weight.detach()[originals]
@@ -129,7 +129,7 @@ def _lower_case(entries: Sequence[tuple[str, float]]) -> tuple[dict[str, float],
 
 def _spec(entries: Sequence[tuple[str, float]], unknown: int) -> str:
     words = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
-    spec = {
+    spec: dict[str, object] = {
         "version": "1.0",
         "added_tokens": [],
         "normalizer": {"type": "Lowercase"},
