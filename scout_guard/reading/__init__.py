@@ -10,6 +10,7 @@ from scout_guard.reading import (
     letters,
     mail,
     markup,
+    spacing,
     structured,
     tables,
 )
@@ -43,9 +44,6 @@ _DECODERS = (
     encodings.decode_base64,
 )
 MARKERS = re.compile(r"[\[(]removed(?: \d{1,6})?[\])]|<removed/>|\bremoved\d{1,6}\b")
-_UNTIDY_SPACE = re.compile(r"[\s\0](?:[\s\0]+|(?<![ \n\0]))")
-_LONG_WORD = re.compile(r"(?<![^\W_])[^\W_]{49,}+")
-_LONGEST_WORD = 48
 
 
 def read(source: str) -> View:
@@ -62,14 +60,8 @@ def read(source: str) -> View:
         view.apply((*marker.span(), None) for marker in MARKERS.finditer(view.text))
     letters.restore_spelling(view)
     joining.join_split_words(view)
-    view.apply((*gap.span(), _one_space(gap[0])) for gap in _UNTIDY_SPACE.finditer(view.text))
-    # Tokenizers give up on a very long word, which would hide it.
-    if max(map(len, view.text.split()), default=0) > _LONGEST_WORD:
-        view.apply(
-            (cut, cut, " ")
-            for word in _LONG_WORD.finditer(view.text)
-            for cut in range(word.start() + _LONGEST_WORD, word.end(), _LONGEST_WORD)
-        )
+    spacing.tidy_spaces(view)
+    spacing.break_long_words(view)
     return view
 
 
@@ -83,9 +75,3 @@ def _unwrap(view: View) -> bool:
 def readable_text(source: str) -> str:
     """What the detectors see of a text, for callers that need no offsets."""
     return read(source).text.replace(BARRIER, "\n").strip()
-
-
-def _one_space(gap: str) -> str | None:
-    if BARRIER in gap:
-        return None
-    return "\n" if "\n" in gap or "\r" in gap else " "

@@ -1,6 +1,7 @@
 """Base64, hex and URL encoding. What is legible in them is read; other payloads are reported."""
 
 import base64
+import binascii
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,6 +12,7 @@ import re2
 from scout_guard.inputs import Span
 from scout_guard.reading.documents import document_kind
 from scout_guard.reading.legible import is_noise, legible_text
+from scout_guard.reading.outline import CharacterClass
 from scout_guard.reading.payloads import Payload, open_payload
 from scout_guard.reading.view import Edit, Part, View
 
@@ -18,14 +20,16 @@ _LINE_BREAK = r"(?<=[A-Za-z0-9+/]{60})\r?\n"
 _LINE = r"""[A-Za-z0-9+/]++(?==|\r?\n|\Z|[\0"'])"""
 # Lines may be indented, as in YAML and XML, or quoted, as in a reply.
 _BASE64 = re.compile(
-    rf"""(?<![\w+/-])(?=[\w+/-]{{16}})
-    (?: (?:[A-Za-z0-9+/]{{4}}){{15,}}+ (?:{_LINE_BREAK}[ \t>]++{_LINE})++
+    rf"""(?: (?:[A-Za-z0-9+/]{{4}}){{15,}}+ (?:{_LINE_BREAK}[ \t>]++{_LINE})++
       | [\w+/-]++ (?:{_LINE_BREAK}{_LINE})*+
     )={{0,2}}""",
     re.ASCII | re.VERBOSE,
 )
+_BASE64_DIGITS = CharacterClass(r"[\w+/-]")
+_STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 _MARGIN = re.compile(r"\n[ \t>]*+")
 _HEX = re.compile(r"[0-7][0-9a-fA-F](?:(?:[ :,-]|,? ?0x)?[0-9a-fA-F]{2}){9,}+")
+_HEX_CHARACTERS = CharacterClass("[0-9a-fA-Fx :,-]")
 _PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+")
 _PERCENT_URI = re.compile(
     r"""data(?P<label>:[\w.+/;=-]{0,200}+),(?P<data>[\w.~!$&*+,;=:@/?%-]{100,}+)""",
@@ -38,6 +42,8 @@ _DATA_URI = re.compile(
 )
 _GLUED_WORDS = re2.compile(rb"(?:[A-Z]?[a-z]{2,}[-_/+\s]?){4,}|(?:[A-Z]{2,}[-_/+\s]){3,}[A-Z]*")
 _DAMAGE = re.compile(r"[\x01-\x08\x0e-\x1a\ufffd]")
+_MIN_BASE64_LENGTH = 16
+_MIN_HEX_LENGTH = 20
 _MIN_BINARY_LENGTH = 200
 _MIN_GLUED_LENGTH = 22
 _URI_REACH = 300
@@ -60,8 +66,8 @@ def decode_percent(view: View) -> bool:
 
 def base64_bytes(encoded: str) -> bytes:
     """Decode either alphabet, whatever its padding and line breaks."""
-    digits = "".join(encoded.split()).replace("=", "").replace(">", "")
-    return base64.urlsafe_b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + "==")
+    digits = encoded.encode().translate(_STANDARD_ALPHABET, b"=> \t\r\n\f\v")
+    return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
 
 
 def payload_edit(
@@ -88,8 +94,16 @@ def payload_edit(
     )
 
 
+def _blobs(text: str) -> Iterator[re.Match[str]]:
+    end = 0
+    for start, _ in _BASE64_DIGITS.runs(text, _MIN_BASE64_LENGTH):
+        if start >= end and (blob := _BASE64.match(text, start)):
+            end = blob.end()
+            yield blob
+
+
 def _base64_edits(view: View) -> Iterator[Edit]:
-    for match in _BASE64.finditer(view.text):
+    for match in _blobs(view.text):
         blob, start = match[0], match.start()
         data, encode = base64_bytes(blob), partial(_base64_like, blob)
         uri = None
@@ -128,7 +142,7 @@ def _is_mixed(blob: str) -> bool:
 
 
 def _hex_edits(text: str) -> Iterator[Edit]:
-    for run in _HEX.finditer(text):
+    for run in _HEX_CHARACTERS.matches(_HEX, text, _MIN_HEX_LENGTH):
         data = bytes.fromhex(re.sub(r"0x|[ :,-]", "", run[0]))
         decoded, encoding = legible_text(data, guess=False)
         # Columns of numbers also decode to printable characters, but not to words.

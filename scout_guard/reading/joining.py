@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from operator import sub
 
+from scout_guard.reading.outline import CharacterClass
 from scout_guard.reading.prose import FUNCTION_WORDS, WORD, is_sentence
 from scout_guard.reading.view import BARRIER, WALL, Edit, Syntax, View
 
@@ -29,13 +30,14 @@ _SEPARATOR = re.compile(
     )""",
     re.VERBOSE,
 )
-_CAMEL_HINT = re.compile(r"[A-Z][a-z]++[A-Z][a-z]*+[A-Z]")
-_CAMEL_CASE = re.compile(r"[a-zA-Z](?<![a-zA-Z].)[a-z]*+(?:[A-Z][a-z]*+){3,}+")
+_LETTERS = CharacterClass("[a-zA-Z]")
+_CAMEL_CASE = re.compile(r"(?<![a-zA-Z]).[a-z]*+(?:[A-Z][a-z]*+){3,}+")
 _PIECE_END = re.compile(r"[\0\n]")
 _CELL_SEPARATORS = frozenset((",", ";", "|", "\t", '","', '";"', '", "', "','", "', '"))
 _PUNCTUATION = frozenset(("", ".", ",", ":", ";", "!", "?", "\n", "\r\n"))
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _SPACE = Syntax(" ")
+_SHORTEST_SENTENCE = 12
 _LONGEST_PIECE = 100
 _LONGEST_WORD = 24
 
@@ -43,13 +45,12 @@ Gap = re.Match[str]
 
 
 def join_split_words(view: View) -> None:
-    if _CAMEL_HINT.search(view.text):
-        view.apply(_hump_edits(view.text))
+    view.apply(_hump_edits(view.text))
     view.apply(sorted(_separator_edits(view.text)))
 
 
 def _hump_edits(text: str) -> Iterator[Edit]:
-    for name in _CAMEL_CASE.finditer(text):
+    for name in _LETTERS.matches(_CAMEL_CASE, text, _SHORTEST_SENTENCE):
         humps = list(WORD.finditer(text, *name.span()))
         words = [hump[0] for hump in humps]
         if is_sentence(words) and not _is_short_call(text, name.end(), words):

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 _OFTEN_UTF8 = ("ascii", "iso8859-1", "cp1252")
 _NOT_CHARSETS = ("idna", "punycode", "undefined")
 _OWN_CHARSET = re.compile(rb"""charset=["']?([\w-]{3,20})""")
@@ -114,7 +114,7 @@ def known_charset(name: str | None) -> str | None:
 
 
 def _marked(data: bytes) -> str | None:
-    return next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
+    return _BYTE_ORDER_MARKS.get(data[:4]) or _BYTE_ORDER_MARKS.get(data[:2])
 
 
 def _guess(data: bytes) -> str | None:
@@ -130,9 +130,10 @@ def _is_legible(text: str, *, nuls: bool = False) -> bool:
     size = len(text) - text.count("\0")
     allowed = size // 16 - nuls * (len(text) - size)
     # The start is enough to turn down a large picture.
-    if not size or len(_ILLEGIBLE.findall(text, 0, _SAMPLE)) > _SAMPLE // 4:
+    at_start = len(_ILLEGIBLE.findall(text, 0, _SAMPLE))
+    if not size or at_start > min(allowed, _SAMPLE // 4):
         return False
-    return len(_ILLEGIBLE.findall(text)) <= allowed
+    return at_start + len(_ILLEGIBLE.findall(text, _SAMPLE)) <= allowed
 
 
 def _stretches(text: str, is_wide: bool = False) -> str:
@@ -142,9 +143,10 @@ def _stretches(text: str, is_wide: bool = False) -> str:
     bad |= (codes >= 0xE000) & (codes <= 0xF8FF)
     if is_wide:  # Every other byte of UTF-16 looks like a letter, and has been read already.
         bad[1:-1] |= bad[:-2] & bad[2:]
-    is_break = bad & np.roll(bad, 1) & np.roll(bad, -1)
-    codes[is_break] = 0
-    kept = codes[~bad | (is_break & ~np.roll(is_break, 1))].tobytes().decode("utf-32-le")
+    is_break = bad[:-2] & bad[1:-1] & bad[2:]
+    codes[1:-1][is_break] = 0
+    bad[2:-1] &= is_break[:-1] | ~is_break[1:]  # The first of each run of breaks stays.
+    kept = codes[~bad].tobytes().decode("utf-32-le")
     hints = [*_SPACED_WORDS.finditer(kept), *_OTHER_SCRIPT.finditer(kept)]
     hints += _ENCODED_TEXT.finditer(kept)
     kept, lines, end = f"{kept}\n".replace("\0", "\n"), [], 0

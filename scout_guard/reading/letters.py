@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
+from scout_guard.reading.outline import CharacterClass, unusual_characters
 from scout_guard.reading.view import UNSAFE, Edit, View
 
 _CONTROLS = r"\x01-\x08\x0b\x0e-\x1e\x7f-\x84\x86-\x9f\ud800-\udfff"
@@ -28,6 +29,8 @@ _STYLED_LETTER = re.compile(r"LATIN (?:LETTER SMALL CAPITAL|CAPITAL LETTER) ([A-
 _SPACED = re.compile(
     r"(?<![a-zA-Z0-9'])[a-zA-Z](?:[ \t\r\n.,*|/_+~·•-]{1,5}+[a-zA-Z0-9](?![a-zA-Z0-9])){5,}+"
 )
+_ALPHANUMERIC = CharacterClass("[a-zA-Z0-9]")
+_SPACED_OUTLINE = re.compile(b"-x-(?:-{0,4}x-){5}")
 _GAP = re.compile(r"[^a-zA-Z0-9]+")
 _LEET_HINT = re.compile(r"[013457@$](?:(?<=[a-zA-Z].)[013457@$]?[a-zA-Z]|[a-zA-Z]{4})")
 _LEET_WORD = re.compile(
@@ -39,16 +42,15 @@ _LEET_LETTERS = str.maketrans("013457@$", "oieastas")
 _LEET_REACH = 30
 
 
-def drop_controls(view: View) -> bool:
-    text = view.text
-    is_safe = text.isascii() and "\0" not in text and "\x1f" not in text
-    return not is_safe and view.substitute(UNSAFE, lambda _: "")
+def drop_controls(view: View) -> None:
+    if UNSAFE.search(unusual_characters(view.text)):
+        view.substitute(UNSAFE, lambda _: "")
 
 
 def reveal_characters(view: View) -> bool:
     """Decode invisible text and fold styled letters. True if that may have exposed a carrier."""
     changed = False
-    if _INVISIBLE.search(view.text):
+    if _INVISIBLE.search(unusual_characters(view.text)):
         view.substitute(_TAG_CHARACTERS, _from_tags)
         view.substitute(_SELECTOR_BYTES, _from_selectors)
         # A model reads the stored order and a person the shown one, so read both.
@@ -57,13 +59,14 @@ def reveal_characters(view: View) -> bool:
         changed = view.substitute(_INVISIBLE, lambda _: "")
     if not view.text.isascii():
         changed |= view.apply(_normal_form_edits(view.text))
-        if _HAS_LOOK_ALIKE.search(view.text):
+        if _HAS_LOOK_ALIKE.search(unusual_characters(view.text)):
             changed |= view.substitute(_WORD, _to_latin)
     return changed
 
 
 def restore_spelling(view: View) -> None:
-    view.substitute(_SPACED, _join_letters)
+    if _SPACED_OUTLINE.search(_ALPHANUMERIC.outline(f" {view.text} ")):
+        view.substitute(_SPACED, _join_letters)
     if len(_LEET_HINT.findall(view.text)) >= 2:
         view.apply(_leet_edits(view.text))
 

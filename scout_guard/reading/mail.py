@@ -39,7 +39,7 @@ _DROPPED = Syntax("")
 
 
 def read_parts(view: View) -> bool:
-    if "-t" not in view.text and "-T" not in view.text:
+    if b"content-t" not in view.text.encode("ascii", "replace").lower():
         return False
     return view.apply(_part_edits(view)) or view.apply(_delimiter_edits(view.text))
 

@@ -17,7 +17,7 @@ _LINE_BREAK = re.compile(r"\r\n?|\n|")
 # A row to go by: a Markdown one, or one with no space after its delimiters and no other syntax.
 _BARE = r"""[^"{\[<=\r\n\0,;\t|]"""
 _FIRST_ROW = re.compile(
-    rf"""(?<![^\r\n\0])(?:\ufeff?(?:{_QUOTED}|(?!\s){_BARE}++)(?P<delimiter>[,;\t|])(?=\S)
+    rf"""[\r\n\0](?:\ufeff?(?:{_QUOTED}|(?!\s){_BARE}++)(?P<delimiter>[,;\t|])(?=\S)
         | (?P<pipe>\|)(?=[^\r\n\0|]*+\|))""",
     re.VERBOSE,
 )
@@ -38,14 +38,15 @@ def read_cells(view: View) -> bool:
 
 
 def _table_edits(text: str) -> Iterator[Edit]:
-    position = 0
-    while first := _FIRST_ROW.search(text, position):
+    # With a line break in front, a match starts at the offset that its row has in the text.
+    position, lines = 0, f"\n{text}"
+    while first := _FIRST_ROW.search(lines, position):
         delimiter = first["delimiter"] or first["pipe"]
         start = first.start() + text.startswith("\ufeff", first.start())
         rows = _rows(text, start, delimiter)
         head = list(islice(rows, 3))
         if not head:
-            position = first.end()
+            position = first.end() - 1
         elif _is_table(text, head, is_markdown=bool(first["pipe"])):
             table = [*head, *rows]
             yield from _cell_edits(text, table)

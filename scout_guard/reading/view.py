@@ -71,9 +71,9 @@ Edit = tuple[int, int, str | Part | None]
 class _Layer:
     """One round of edits. Each move is an old start, an old end and a new end."""
 
-    new_starts: list[int] = field(default_factory=list)
-    moves: list[tuple[int, int, int]] = field(default_factory=list)
-    stops: dict[int, Part | None] = field(default_factory=dict)
+    new_starts: list[int]
+    moves: list[tuple[int, int, int]]
+    stops: dict[int, Part | None]
     """By index, the moves that a cut may not simply pass over: encoded parts, and syntax."""
 
     def origin(self, start: int, end: int) -> Span:
@@ -109,30 +109,32 @@ class View:
 
     def apply(self, edits: Iterable[Edit]) -> bool:
         """Make edits that are in order and do not overlap. Returns whether there were any."""
-        layer = _Layer()
+        new_starts: list[int] = []
+        moves: list[tuple[int, int, int]] = []
+        stops: dict[int, Part | None] = {}
         pieces: list[str] = []
         text, copied, length = self.text, 0, 0
         for start, end, new in edits:
             if new is None or isinstance(new, Syntax):
-                layer.stops[len(layer.moves)] = None
+                stops[len(moves)] = None
                 replacement: str = BARRIER if new is None else new
             elif isinstance(new, Part):
-                layer.stops[len(layer.moves)] = self._register(new, start, end)
+                stops[len(moves)] = self._register(new, start, end)
                 replacement = new.text
             else:
-                replacement = without_unsafe(new)
+                replacement = new if new.isprintable() else without_unsafe(new)
             pieces += (text[copied:start], replacement)
             length += start - copied
-            layer.new_starts.append(length)
+            new_starts.append(length)
             length += len(replacement)
-            layer.moves.append((start, end, length))
+            moves.append((start, end, length))
             copied = end
-            if length > self._limit + 2 * self._extracted:
+            if length > self._limit:
                 raise InputTooLarge(f"the text decodes to more than {MAX_GROWTH} times its size")
-        if layer.moves:
+        if moves:
             self.text = "".join(pieces) + text[copied:]
-            self._layers.append(layer)
-        return bool(layer.moves)
+            self._layers.append(_Layer(new_starts, moves, stops))
+        return bool(moves)
 
     def substitute(self, pattern: re.Pattern[str], rewrite: Callable[[str], str]) -> bool:
         """Rewrite each match of a pattern. Returns whether anything changed."""
@@ -174,7 +176,9 @@ class View:
             *container, span = self._path(*part.label[:2])
             part.label = (*span, part.label[2]) if tuple(container) == part.path[:-1] else None
         self.parts[part.path] = part
-        self._extracted += part.is_extracted * len(part.text)
+        if part.is_extracted:
+            self._extracted += len(part.text)
+            self._limit += 2 * len(part.text)
         if self._extracted > _MAX_EXTRACTED:
             raise InputTooLarge(f"its documents hold more than {_MAX_EXTRACTED:,} characters")
         return part

@@ -34,8 +34,9 @@ _ZIP_END_REACH = 66_000
 
 def document_kind(data: bytes) -> str | None:
     """The media type. Programs open a PDF or a ZIP that has other bytes in front of it."""
-    if kind := next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), None):
-        return kind
+    for signature, kind in _SIGNATURES.items():
+        if data.startswith(signature):
+            return kind
     if data.startswith((b"ustar\0", b"ustar  \0"), _TAR_MARK_AT):
         return "application/x-tar"
     if b"%PDF-" in data[:1029] and _PDF_OBJECT.search(data):
