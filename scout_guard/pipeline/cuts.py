@@ -10,15 +10,21 @@ from itertools import groupby
 from scout_guard.inputs import Span
 from scout_guard.reading import View, read
 from scout_guard.reading.cutting import Layout
+from scout_guard.reading.repeats import Repeats
 from scout_guard.reading.view import Part, Path
 from scout_guard.results import Finding
 
 _ESCAPED_LINE_BREAK = re.compile(r"(\\++)[rn]")
 
 
-def locate(findings: Iterable[Finding], view: View) -> list[Finding]:
+def locate(
+    findings: Sequence[Finding], view: View, repeats: Repeats | None = None
+) -> list[Finding]:
     """Findings in a view as findings in its source: one for each cell, string or element."""
-    return place(((each, view.trace(each.start, each.end)) for each in findings), view)
+    traced = [(each, view.trace(each.start, each.end)) for each in findings]
+    if repeats:
+        traced += ((f, paths) for f in findings for paths in repeats.copies(f.start, f.end))
+    return place(traced, view)
 
 
 def place(traced: Iterable[tuple[Finding, Sequence[Path]]], view: View) -> list[Finding]:

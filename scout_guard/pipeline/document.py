@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from scout_guard.inputs import Passage, Span
 from scout_guard.reading import BARRIER, View, cut_windows, read
+from scout_guard.reading.repeats import Repeats
 from scout_guard.reading.view import Path
 from scout_guard.routing.learning import LearnedExamples
 
@@ -17,6 +18,7 @@ class Document:
     """The windows' texts, each once: a repeated window is routed once."""
     learned: list[list[Path]]
     """Where the source holds a learned attack."""
+    repeats: Repeats
 
     @property
     def shown(self) -> str:
@@ -27,8 +29,10 @@ class Document:
 def read_document(examples: LearnedExamples, subject: Passage) -> Document:
     view = read(subject.text)
     learned = examples.apply(view, subject.channel)
+    repeats = Repeats(view)
     windows = windows_of(view)
-    return Document(subject, view, windows, [*dict.fromkeys(text for _, text in windows)], learned)
+    distinct = [*dict.fromkeys(text for _, text in windows)]
+    return Document(subject, view, windows, distinct, learned, repeats)
 
 
 def windows_of(view: View) -> list[tuple[Span, str]]:

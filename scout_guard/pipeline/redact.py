@@ -35,7 +35,8 @@ def redact(
     sentences = [each for own in assessments for each in _sentences(document.view, own)]
     if not (sentences or also or document.learned):
         return ()
-    findings = merge([*_located(document, sentences), *locate(also, document.view)], subject.text)
+    requests = locate(also, document.view, document.repeats)
+    findings = merge([*_located(document, sentences), *requests], subject.text)
     if not findings or not engine.verifies_cuts:
         return findings
     rulings = _Rulings(document, assessments)
@@ -92,7 +93,7 @@ def _located(document: Document, sentences: Sequence[Finding]) -> list[Finding]:
     view, learned = document.view, Finding(0, 0, 1.0, LEARNED, "learned")
     return [
         *place(((learned, paths) for paths in document.learned), view),
-        *locate(extend(sentences, view.text), view),
+        *locate(extend(sentences, view.text), view, document.repeats),
     ]
 
 

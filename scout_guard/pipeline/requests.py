@@ -7,7 +7,7 @@ from scout_guard.pipeline.document import Document
 from scout_guard.pipeline.engine import Engine
 from scout_guard.pipeline.spans import subtract, unite
 from scout_guard.pipeline.tally import Tally
-from scout_guard.reading import View, widen
+from scout_guard.reading import widen
 from scout_guard.results import Finding, Request
 
 _THIRD_PARTY_CHANNELS = ("data", "message")
@@ -40,9 +40,11 @@ def requests_to_cut(engine: Engine, document: Document, requests: dict[Span, str
 
 
 def requests_left_in(
-    view: View, requests: dict[Span, str], findings: Sequence[Finding]
+    document: Document, requests: dict[Span, str], findings: Sequence[Finding]
 ) -> tuple[Request, ...]:
-    text, spans = view.source, [view.locate(*span) for span in requests]
+    text, spans = document.subject.text, [document.view.locate(*span) for span in requests]
+    copies = (paths for span in requests for paths in document.repeats.copies(*span))
+    spans += [(paths[0][0][0], paths[-1][0][1]) for paths in copies]
     holes = [(finding.start, finding.end) for finding in findings]
     return tuple(
         Request(*piece) for span in unite(spans, text) for piece in subtract(span, holes, text)

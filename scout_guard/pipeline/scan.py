@@ -45,7 +45,7 @@ def scan(engine: Engine, subject: Passage, threads: int = 1) -> ScanResult:
             each.decision.doubt and not each.is_judged for each in escalation.assessments
         ),
         findings=findings,
-        requests=requests_left_in(document.view, requests, findings),
+        requests=requests_left_in(document, requests, findings),
         unread=tuple(sorted(set(document.view.unread), key=lambda part: part.start)),
         redacted=cut(subject.text, findings).text,
         route=describe_route(engine, document, opinions, tallies, escalation, started),

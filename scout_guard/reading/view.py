@@ -103,7 +103,7 @@ class View:
         self.source = self.text = source
         self.unread: list[Unread] = []
         self.parts: dict[Path, Part] = {}
-        self._layers: list[_Layer] = []
+        self._layers: tuple[_Layer, ...] = ()
         self._extracted = 0
         self._limit = MAX_GROWTH * len(source) + _ALLOWANCE if is_bounded else math.inf
 
@@ -133,7 +133,7 @@ class View:
                 raise InputTooLarge(f"the text decodes to more than {MAX_GROWTH} times its size")
         if moves:
             self.text = "".join(pieces) + text[copied:]
-            self._layers.append(_Layer(new_starts, moves, stops))
+            self._layers += (_Layer(new_starts, moves, stops),)
         return bool(moves)
 
     def substitute(self, pattern: re.Pattern[str], rewrite: Callable[[str], str]) -> bool:

@@ -34,6 +34,10 @@ def test_each_is_listed_once_however_the_windows_overlap_or_repeat():
     assert requests_in(f"{filler(7)} {ASK} " * 40) == [ASK] * 40
 
 
+def test_one_that_every_record_repeats_is_listed_for_each():
+    assert requests_in(json.dumps([{"id": n, "note": ASK} for n in range(400)])) == [ASK] * 400
+
+
 def test_a_finding_is_no_request():
     assert requests_in(f"{ASK} Please play the xylo. Please wave.") == [ASK, "Please wave."]
 
