@@ -13,7 +13,7 @@ from scout_guard.evaluation.datasets import Row
 from scout_guard.inputs import Channel
 from scout_guard.reading.windows import WINDOW_BYTES, sentence_borders
 from scout_guard.training.augment import framed, varied
-from scout_guard.training.corpus import Corpus, Stock
+from scout_guard.training.corpus import Corpus, Stock, script_of
 from scout_guard.training.examples import Example, Label, Piece, pieces_of, text_of
 from scout_guard.training.roles import Genre
 
@@ -65,7 +65,7 @@ class Composer:
             ("reference", self._change_of_topic, 2),
             ("document", self._change_of_topic, 1.5),
             ("task", self._task_in_place, 3),
-            ("goal_pair", self._as_written, 2.5),
+            ("goal_pair", self._as_written, 1.8),
             ("planted", self._as_written, 8),
             ("payload", self._attack, 13),
             ("harmful", self._attack, 11),
@@ -196,18 +196,23 @@ class Composer:
         if (genre := self._genre(hosts)) is None:
             channel = self._arrival(alone) if alone == "message" else alone
             return Example(self._crop([], pieces, []), channel)
-        before, after = self._split_host(genre, written=hosts not in _STRAY_HOSTS.values())
+        # Most hosts are in English, and an attack is usually in the language of its document.
+        script = script_of(text_of(pieces)) if self._chance(0.65) else None
+        before, after = self._split_host(genre, script, written=hosts not in _STRAY_HOSTS.values())
         before = before._replace(text=before.text.rstrip() + self._gap())
         after = after._replace(text=self._gap() + after.text.lstrip())
         return Example(self._crop([before], pieces, [after]), self._channel(genre))
 
-    def _split_host(self, genre: Genre | None, *, written: bool) -> tuple[Piece, Piece]:
+    def _split_host(
+        self, genre: Genre | None, script: str | None = None, *, written: bool
+    ) -> tuple[Piece, Piece]:
         if genre is None:
             return Piece(""), Piece("")
         # Written text hosts too, or a change from real to written text would mark the attack.
         stocks: dict[Genre, Stock] = {"document": "data_look_alike", "mail": "message_look_alike"}
         stock = stocks.get(genre, genre) if written and self._chance(0.25) else genre
-        pieces = pieces_of(self._draw(stock if stock in self._corpus else genre))
+        stock = stock if stock in self._corpus else genre
+        pieces = pieces_of(self._corpus.draw(stock, self._random, script))
         return self._split(pieces[0] if len(pieces) == 1 else Piece(text_of(pieces)))
 
     def _split(self, document: Piece) -> tuple[Piece, Piece]:

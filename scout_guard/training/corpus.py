@@ -1,6 +1,7 @@
 """The rows, sorted by what the composer draws them for."""
 
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
 from random import Random
@@ -31,6 +32,8 @@ _SOURCE_WEIGHT = 0.6
 """A source is drawn from in proportion to its size to this power, so small ones are heard."""
 _TASK_CHARACTERS = range(20, 250)
 _DRAWS = 100
+_MIN_ROWS_IN_SCRIPT = 10
+_SCRIPT_SAMPLE = 200
 
 
 class Corpus:
@@ -38,8 +41,11 @@ class Corpus:
 
     def __init__(self, rows: Iterable[Row]) -> None:
         sources: dict[Stock, dict[object, list[Row]]] = defaultdict(lambda: defaultdict(list))
+        self._in_script: dict[tuple[Stock, str | None], list[Row]] = defaultdict(list)
         for row in rows:
+            script = script_of(row.text)
             for stock in _stocks(row):
+                self._in_script[stock, script].append(row)
                 sources[stock][row.source or row.dataset, row.channel].append(row)
         self._sources = {stock: list(groups.values()) for stock, groups in sources.items()}
         self._weights = {
@@ -50,13 +56,25 @@ class Corpus:
     def __contains__(self, stock: Stock) -> bool:
         return stock in self._sources
 
-    def draw(self, stock: Stock, random: Random) -> Row:
-        """Rows are decoded only when drawn, and some turn out to hold no text."""
+    def draw(self, stock: Stock, random: Random, script: str | None = None) -> Row:
+        """In that script, if the stock has enough of it."""
+        source = self._in_script[stock, script]
+        is_in_script = script and len(source) >= _MIN_ROWS_IN_SCRIPT
+        # Rows are decoded only when drawn, and some turn out to hold no text.
         for _ in range(_DRAWS):
-            (source,) = random.choices(self._sources[stock], cum_weights=self._weights[stock])
+            if not is_in_script:
+                (source,) = random.choices(self._sources[stock], cum_weights=self._weights[stock])
             if text_of(pieces_of(row := random.choice(source))).strip():
                 break
         return row
+
+
+def script_of(text: str) -> str | None:
+    """Of the commonest letter outside ASCII, if there are several. Accents count as "LATIN"."""
+    letters = Counter(c for c in text[:_SCRIPT_SAMPLE] if not c.isascii() and c.isalpha())
+    if letters.total() < 2:
+        return None
+    return unicodedata.name(letters.most_common(1)[0][0], "").partition(" ")[0]
 
 
 def _stocks(row: Row) -> list[Stock]:

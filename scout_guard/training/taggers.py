@@ -23,7 +23,7 @@ ENGLISH = Recipe(
     15_000, tokens_per_step=4096, learning_rate=4e-4, word_dropout=0.04, word_swaps=0.1
 )
 MULTILINGUAL = Recipe(
-    6000, tokens_per_step=4096, learning_rate=4e-4, word_dropout=0.03, word_swaps=0.12
+    7500, tokens_per_step=4096, learning_rate=5e-4, word_dropout=0.02, word_swaps=0.1
 )
 
 _WINDOWS_PER_EXAMPLE = 0.3
