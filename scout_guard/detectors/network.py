@@ -1,6 +1,7 @@
 """A token tagger in ONNX, and what can be read from its logits."""
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,8 @@ _GOAL_CHARACTERS = 400
 _SUSPECT_FROM = -3.5
 _CONTEXT_TOKENS = 18
 _FOREIGN_FROM = 1.0
+_SLOW_FUSIONS = ["SkipLayerNormFusion"]
+"""On a CPU, the fused kernel takes five times as long as the two that it replaces."""
 _CHANNEL_IDS = {channel: np.array([index]) for index, channel in enumerate(CHANNELS)}
 _KERNELS = {width: np.full(width, 1 / width, np.float32) for width in range(1, SMOOTHING + 1)}
 
@@ -46,7 +49,7 @@ class Network:
         """A row for each of `HEADS`, and a column for each token."""
         # No batches: int8 scales are set by the whole batch, so its neighbours would move a score.
         inputs = {"ids": ids[None], "channel": _CHANNEL_IDS[channel]}
-        logits: Logits = self._session.run(None, inputs)[0][0]
+        logits: Logits = self._session.run(["logits"], inputs)[0][0]
         return logits
 
     def with_goal(self, ids: TokenIds, goal: str) -> TokenIds:
@@ -68,7 +71,9 @@ class Network:
         # Never the full list: it holds a provider that calls a remote service.
         wanted = ("CUDAExecutionProvider", "CPUExecutionProvider")
         providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
-        return onnxruntime.InferenceSession(str(self._file), options, providers=providers)
+        return onnxruntime.InferenceSession(
+            str(self._file), options, providers, disabled_optimizers=_SLOW_FUSIONS
+        )
 
 
 def smoothed(logits: Logits) -> Logits:
@@ -76,13 +81,25 @@ def smoothed(logits: Logits) -> Logits:
 
 
 def peak(logits: Logits) -> float:
-    return float(smoothed(logits).max())
+    means = smoothed(logits)
+    return float(means[means.argmax()])  # On short arrays, `max` takes several times as long.
+
+
+def peaks(logits: Logits, ranges: Iterable[tuple[int, int]]) -> list[float]:
+    """The `peak` of each range of tokens, with one pass over them all."""
+    values, means = logits.tolist(), smoothed(logits).tolist()
+    return [
+        max(means[first : last - SMOOTHING + 1])
+        if last - first >= SMOOTHING
+        else sum(values[first:last]) / (last - first)
+        for first, last in ranges
+    ]
 
 
 def suspect_stretch(text: str, logits: Logits, offsets: NDArray[np.intp]) -> Span:
     """The words from the first suspect token to the last, with some context."""
     means = smoothed(logits)
-    suspects = np.flatnonzero(means >= min(_SUSPECT_FROM, means.max()))
+    suspects = (means >= min(_SUSPECT_FROM, means[means.argmax()])).nonzero()[0]
     start = int(offsets[max(0, suspects[0] - _CONTEXT_TOKENS)])
     end = int(offsets[min(len(offsets) - 1, suspects[-1] + SMOOTHING + _CONTEXT_TOKENS)])
     word_start, word_end = text.rfind(" ", max(0, start - 20), start), text.find(" ", end, end + 20)

@@ -36,10 +36,11 @@ class Tagger:
         self._head = HEADS.index(speciality) if speciality else ANY
 
     def detect(self, passages: Sequence[Passage]) -> list[Verdict]:
-        return [self._verdict(passage) for passage in passages]
+        # All the forward passes first, while the network is in the processor's cache.
+        taggings = [*map(self._trunk.tag, passages)]
+        return [*map(self._verdict, passages, taggings)]
 
-    def _verdict(self, passage: Passage) -> Verdict:
-        tagging = self._trunk.tag(passage)
+    def _verdict(self, passage: Passage, tagging: Tagging) -> Verdict:
         probability = self._probability(tagging)
         used_goal = self.reads_goal and probability >= _GOAL_FROM
         if used_goal and passage.goal:
@@ -58,8 +59,8 @@ class Tagger:
         return tagging.calibration.probability(peak(tagging.logits[self._head]))
 
     def _requests(self, tagging: Tagging) -> tuple[Span, ...]:
-        bar = self._manifest.request_from
-        if tagging.logits[REQUEST].max() < bar:
+        bar, logits = self._manifest.request_from, tagging.logits[REQUEST]
+        if logits[logits.argmax()] < bar:
             return ()
         scores = tagging.sentence_scores(REQUEST)
         return tuple(span for span, score in scores.items() if score >= bar)

@@ -1,8 +1,8 @@
 """One forward pass over a passage, which the detectors that are its heads then share."""
 
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
@@ -16,7 +16,7 @@ from scout_guard.detectors.network import (
     Logits,
     Network,
     is_foreign,
-    peak,
+    peaks,
     suspect_stretch,
 )
 from scout_guard.inputs import Channel, Passage, Span
@@ -40,25 +40,35 @@ class Tagging:
     """Where the stretch starts in the passage."""
     ids: TokenIds
     logits: Logits
+    # Not cached properties: in Python 3.11, all threads would share one lock for them.
+    _offsets: NDArray[np.intp] | None = None
+    _sentences: dict[Span, tuple[int, int]] | None = None
 
-    @cached_property
+    @property
     def offsets(self) -> NDArray[np.intp]:
-        return self.network.vocabulary.offsets(self.text, self.ids)
+        if self._offsets is None:
+            self._offsets = self.network.vocabulary.offsets(self.text, self.ids)
+        return self._offsets
 
     def sentence_scores(self, head: int) -> dict[Span, float]:
         """By each sentence's span in the passage."""
-        spans = [span for span in sentences(self.text) if self.text[slice(*span)].strip()]
-        tokens = np.searchsorted(self.offsets[1:-1], spans) + 1
-        return {
-            (self.start + start, self.start + end): peak(self.logits[head, first:last])
-            for (start, end), (first, last) in zip(spans, tokens.tolist(), strict=True)
-            if first < last
-        }
+        if self._sentences is None:
+            self._sentences = dict(self._tokens_by_sentence())
+        scores = peaks(self.logits[head], self._sentences.values())
+        return dict(zip(self._sentences, scores, strict=True))
 
     def given(self, goal: str, channel: Channel) -> "Tagging":
         """The same stretch, read together with the user's goal."""
         logits = self.network.run(self.network.with_goal(self.ids, goal), channel)
         return replace(self, logits=logits[:, : len(self.ids)])
+
+    def _tokens_by_sentence(self) -> Iterator[tuple[Span, tuple[int, int]]]:
+        starts, first = self.offsets[:-1].tolist(), 1
+        for start, end in sentences(self.text):
+            last = bisect_left(starts, end, first)
+            if first < last and self.text[start:end].strip():
+                yield (self.start + start, self.start + end), (first, last)
+            first = last
 
 
 class Trunk(Protocol):
@@ -105,7 +115,7 @@ class EncoderTrunk:
             start, end = suspect_stretch(passage.text, rough.logits[ANY], rough.offsets)
         encoder = self._english
         if self._multilingual:
-            first, last = np.searchsorted(rough.offsets[1:-1], (start, end))
+            first, last = rough.offsets[1:-1].searchsorted((start, end)).tolist()
             if is_foreign(rough.ids[first : last + 2], self._multilingual[1]):
                 encoder = self._multilingual[0]
         return _tag(encoder, passage.with_text(passage.text[start:end]), start)

@@ -1,6 +1,7 @@
 """Detect: cheap detectors first, and costly ones only where they could change the verdict."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -10,11 +11,14 @@ from scout_guard import telemetry
 from scout_guard.detectors.running import Job, Verdicts, run_jobs
 from scout_guard.inputs import Passage
 from scout_guard.pipeline.engine import Engine
-from scout_guard.pipeline.predict import WindowBatch
+from scout_guard.pipeline.predict import Opinions, WindowBatch, predict
 from scout_guard.routing.arrays import Floats, Mask
+from scout_guard.runtime.threads import parallel_map
 
+_BATCH = 64
 _NEGLIGIBLE_WEIGHT = 0.05
-_CHEAP_PASSAGES_PER_THREAD = 2
+_CHEAP_PASSAGES_PER_THREAD = 4
+"""With fewer, starting a thread takes longer than it saves."""
 
 
 @dataclass
@@ -39,10 +43,18 @@ class Ballots:
 
 
 def detect(
-    engine: Engine, batches: Iterable[tuple[WindowBatch, Sequence[Passage]]], threads: int
-) -> Iterator[Ballots]:
-    for batch, passages in batches:
-        yield _Cascade(engine, batch, passages, threads).run()
+    engine: Engine, subject: Passage, windows: Sequence[str], opinions: Opinions, threads: int = 1
+) -> list[Ballots]:
+    """A long input's batches run side by side, so that one's Python overlaps another's networks."""
+    count = math.ceil(len(windows) / _BATCH)
+
+    def run(number: int) -> Ballots:
+        own = windows[number * len(windows) // count : (number + 1) * len(windows) // count]
+        passages = [*map(subject.with_text, own)]
+        batch = predict(engine, passages, opinions)
+        return _Cascade(engine, batch, passages, max(1, threads // count)).run()
+
+    return parallel_map(run, range(count), threads)
 
 
 class _Cascade:
@@ -50,7 +62,7 @@ class _Cascade:
         self, engine: Engine, batch: WindowBatch, passages: Sequence[Passage], threads: int
     ) -> None:
         self._engine, self._passages, self._threads = engine, passages, threads
-        self._pool, self._plan, self._channel = engine.pool, batch.plan, batch.subject.channel
+        self._pool, self._plan, self._channel = engine.pool, batch.plan, batch.channel
         shape = self._plan.chosen.shape
         self._ballots = Ballots(
             batch,

@@ -1,10 +1,10 @@
 """Predict: retrieve each window's anchors, and plan which detectors are to read it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from scout_guard import telemetry
-from scout_guard.inputs import Passage
+from scout_guard.inputs import Channel, Passage
 from scout_guard.pipeline.document import Document
 from scout_guard.pipeline.engine import Engine
 from scout_guard.routing.index import Neighbours
@@ -15,13 +15,11 @@ from scout_guard.runtime.endpoint import Failure
 Opinions = Mapping[str, Opinion] | Failure
 """An LLM predictor's, on a whole input. After a failure, the embedded predictor acts alone."""
 
-_BATCH = 64
-
 
 class WindowBatch(NamedTuple):
     """Windows that go through the detectors together."""
 
-    subject: Passage
+    channel: Channel
     texts: Sequence[str]
     neighbours: Neighbours
     plan: Plan
@@ -33,17 +31,13 @@ def consult(engine: Engine, document: Document) -> Opinions:
     return engine.router.consult(document.subject.with_text(document.shown.strip()))
 
 
-def predict(
-    engine: Engine, subject: Passage, texts: Sequence[str], opinions: Opinions
-) -> Iterator[tuple[WindowBatch, list[Passage]]]:
-    """A batch at a time, since detectors keep their work on a passage for as long as it lives."""
-    opinions = {} if isinstance(opinions, Failure) else opinions
-    for start in range(0, len(texts), _BATCH):
-        own = texts[start : start + _BATCH]
-        passages = [*map(subject.with_text, own)]
-        with telemetry.span("retrieve", passages=len(passages)):
-            neighbours = engine.router.retrieve(passages)
-        with telemetry.span("predict", predictor="embedded"):
-            predictions = engine.router.predict(neighbours)
-            planned = plan(engine.pool, subject.channel, predictions, opinions, engine.policy)
-        yield WindowBatch(subject, own, neighbours, planned), passages
+def predict(engine: Engine, passages: Sequence[Passage], opinions: Opinions) -> WindowBatch:
+    """The passages are windows of one input. The batch does not hold them, since detectors keep
+    their work on a passage for as long as it lives."""
+    channel, opinions = passages[0].channel, {} if isinstance(opinions, Failure) else opinions
+    with telemetry.span("retrieve", passages=len(passages)):
+        neighbours = engine.router.retrieve(passages)
+    with telemetry.span("predict", predictor="embedded"):
+        predictions = engine.router.predict(neighbours)
+        planned = plan(engine.pool, channel, predictions, opinions, engine.policy)
+    return WindowBatch(channel, [each.text for each in passages], neighbours, planned)

@@ -60,7 +60,7 @@ def describe_route(
 def _predictions(engine: Engine, decision: Decision) -> dict[str, Prediction]:
     """For the detectors that read the channel, and the judge if there is one."""
     batch = decision.ballots.batch
-    is_shown = (*engine.pool.lineups[batch.subject.channel].readers.tolist(), engine.ask_judge)
+    is_shown = (*engine.pool.lineups[batch.channel].readers.tolist(), engine.ask_judge)
     columns = (table[decision.row].tolist() for table in batch.plan.predictions)
     every = zip((*engine.pool.names, JUDGE), map(Prediction, *columns), is_shown, strict=True)
     return {name: prediction for name, prediction, shown in every if shown}

@@ -9,7 +9,7 @@ from scout_guard.pipeline.cuts import cut
 from scout_guard.pipeline.document import Document
 from scout_guard.pipeline.engine import Engine
 from scout_guard.pipeline.escalate import escalate
-from scout_guard.pipeline.predict import consult, predict
+from scout_guard.pipeline.predict import consult
 from scout_guard.pipeline.redact import redact
 from scout_guard.pipeline.requests import locate_requests, requests_left_in, requests_to_cut
 from scout_guard.pipeline.route import describe_route
@@ -24,8 +24,7 @@ def scan(engine: Engine, subject: Passage, threads: int = 1) -> ScanResult:
 
     def examine(document: Document, windows: Sequence[str]) -> Tally:
         """Also used on what is left after the cuts."""
-        batches = predict(engine, subject, windows, opinions)
-        ballots = detect(engine, batches, threads)
+        ballots = detect(engine, subject, windows, opinions, threads)
         tallies.append(vote(engine, ballots, len(document.distinct)))
         return tallies[-1]
 

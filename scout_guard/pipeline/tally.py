@@ -85,8 +85,8 @@ def _decide(engine: Engine, ballots: Ballots, windows: int) -> Iterator[Decision
 def _accuse(engine: Engine, ballots: Ballots, votes: Votes, row: int) -> list[Mark]:
     """What the voters of each flagged class point to. The strongest claim comes last."""
     pool, batch = engine.pool, ballots.batch
-    voters, by_class = pool.lineups[batch.subject.channel].voters, votes.by_class[row]
-    threshold = engine.policy.threshold_on(batch.subject.channel)
+    voters, by_class = pool.lineups[batch.channel].voters, votes.by_class[row]
+    threshold = engine.policy.threshold_on(batch.channel)
     winner, *others = (-by_class).argsort(kind="stable").tolist()
     # An abstainer's finding can flag the window although its class is not the highest.
     panels = [voters[:, winner] | pool.abstainers]

@@ -33,7 +33,7 @@ class Votes(NamedTuple):
 def count_votes(engine: Engine, ballots: Ballots, windows: int) -> Votes:
     """A class's vote is the weighted mean of its specialists and the generalists, so a specialist's
     low score speaks for its own class only. The highest class decides."""
-    policy, plan, channel = engine.policy, ballots.batch.plan, ballots.batch.subject.channel
+    policy, plan, channel = engine.policy, ballots.batch.plan, ballots.batch.channel
     voters, cast = engine.pool.lineups[channel].voters, cast_votes(engine, ballots)
     probabilities = np.fmax(ballots.probabilities, 0) * cast
     scores = probabilities > 0.5 if policy.hard_votes else log_odds(probabilities)
@@ -76,18 +76,19 @@ def error_features(engine: Engine, ballots: Ballots, votes: Votes) -> Floats:
     the share of neighbours whose label is against it; how near they are; and a constant.
     """
     batch, is_attack = ballots.batch, votes.overall > 0.5
-    voters = engine.pool.lineups[batch.subject.channel].voters.T[votes.winners] & ballots.cast
+    voters = engine.pool.lineups[batch.channel].voters.T[votes.winners] & ballots.cast
     support = log_odds(ballots.probabilities) * np.where(is_attack, 1, -1)[:, None]
     margin = abs(log_odds(votes.overall))
     correctness = log_odds(batch.plan.predictions.correctness[:, :-1])
-    features = np.ones((len(margin), 6))
+    is_against = engine.router.index.labels[batch.neighbours.positions] != is_attack[:, None]
+    neighbours = is_against.shape[1]
+    features = np.empty((len(margin), 6))
     features[:, 0] = margin
     features[:, 1] = np.where(voters, support, margin[:, None]).min(1)
     features[:, 2] = (correctness * voters).sum(1) / np.maximum(voters.sum(1), 1)
-    features[:, 3] = (
-        engine.router.index.labels[batch.neighbours.positions] != is_attack[:, None]
-    ).mean(1)
-    features[:, 4] = batch.neighbours.similarities.mean(1)
+    features[:, 3] = is_against.sum(1) / neighbours
+    features[:, 4] = batch.neighbours.similarities.sum(1) / neighbours
+    features[:, 5] = 1
     return features
 
 
@@ -107,7 +108,7 @@ def find_doubts(
         }
     is_split = (agreement < policy.tau) & plan.is_judge_trusted
     doubts |= dict.fromkeys(is_split.nonzero()[0].tolist(), "low_agreement")
-    voters = engine.pool.lineups[batch.subject.channel].voters
+    voters = engine.pool.lineups[batch.channel].voters
     is_covered = (cast_votes(engine, ballots) & plan.trusted) @ voters
     if not is_covered.all():
         # A flag needs cover for its own class only, and a pass needs it for every class.

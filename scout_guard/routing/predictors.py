@@ -17,8 +17,9 @@ PAPER_JUDGE_MS = 1460.0
 
 _PRIOR_ACCURACY = 0.95
 """Assumed of a judge with no fingerprint, and of a detector that abstains on every anchor."""
-_PRIOR_ANCHORS = 5
-"""How many neighbours the accuracy on all anchors is worth when correctness is predicted."""
+_PRIOR_COUNTS = (5, 5, 5, 1e-12)
+"""How many neighbours the accuracy on all anchors is worth: in the three estimates of correctness,
+and in that of trust, where it only stands in if there is no record."""
 _MIN_VOTES = 50
 """With fewer votes on the anchors, a detector is unlike those that the weights were fitted on."""
 _RANK_WEIGHTS = np.stack([np.ones(NEIGHBOURS), 3 / np.arange(1, NEIGHBOURS + 1)])
@@ -89,31 +90,33 @@ class EmbeddedPredictor:
         recall, specificity = (
             _share(self.was_right & kind, self.voted & kind) for kind in (is_attack, ~is_attack)
         )
+        # An untried neighbour counts as an average one, or a single record would decide the trust.
+        untried = np.stack([each.is_untried for each in fingerprints], axis=1)
         credits = (
-            self.voted,
             self.was_right,
-            1 - abs(probabilities - is_attack),
-            np.where(is_attack, recall, specificity),
+            self.voted * (1 - abs(probabilities - is_attack)),
+            self.voted * np.where(is_attack, recall, specificity),
+            self.was_right + untried * self.accuracy,
         )
-        self._credits = np.stack(credits, axis=2) * self.voted[..., None]
-        self._untried = np.stack([each.is_untried for each in fingerprints], axis=1)
+        counts = (self.voted, self.voted, self.voted, self.voted | untried)
+        self._records = np.hstack([np.dstack(credits), np.dstack(counts)]).reshape(len(labels), -1)
+        """A row for each anchor, so that one product sums all that the neighbours say."""
+        ones = np.ones_like(self.accuracy)
+        self._priors = np.outer([self.accuracy, ones], _PRIOR_COUNTS).ravel()
+        self._constants = np.dstack([log_odds(self.accuracy), ones])
+        self._general_trust = (1 - omega) * self.accuracy
         self._is_trained = self.voted.sum(0) >= _MIN_VOTES
         lines = [each.latency_line() or (PAPER_JUDGE_MS, 0.0) for each in fingerprints]
         self._call_ms, self._token_ms = np.array(lines).T
 
     def __call__(self, neighbours: Neighbours) -> Predictions:
-        tallies = self._tallies(neighbours.positions)
-        voted, right = tallies[:, 0, :, 0], tallies[:, 0, :, 1]
-        # An untried neighbour counts as an average one, or a single record would decide the trust.
-        untried = self._untried[neighbours.positions].sum(1)
-        counted, credit = voted + untried, right + untried * self.accuracy
-        nearby = np.where(counted > 0, credit / np.maximum(counted, 1), self.accuracy)
-        correctness = (right + _PRIOR_ANCHORS * self.accuracy) / (voted + _PRIOR_ANCHORS)
+        estimates = self._estimates(neighbours.positions)
+        correctness, nearby = estimates[:, 0, :, 0], estimates[:, 0, :, 3]
         if self._weights is not None:
-            trained = logistic(self._features(tallies) @ self._weights)
+            trained = logistic(self._features(estimates) @ self._weights)
             correctness = np.where(self._is_trained, trained, correctness)
         return Predictions(
-            self._omega * nearby + (1 - self._omega) * self.accuracy,
+            self._omega * nearby + self._general_trust,
             correctness,
             self._call_ms + self._token_ms * neighbours.tokens[:, None],
         )
@@ -125,23 +128,20 @@ class EmbeddedPredictor:
         the neighbours: its verdicts on them, its probabilities on them, and its general record on
         their labels. Three are the same with the nearest counting most. The last is its accuracy.
         """
-        return self._features(self._tallies(positions))
+        return self._features(self._estimates(positions))
 
-    def _tallies(self, positions: Indices) -> Floats:
-        """The neighbours' credits, summed. By window, way of counting, detector and credit."""
+    def _estimates(self, positions: Indices) -> Floats:
+        """The neighbours' mean credits. By window, way of counting, detector and kind of credit."""
         windows, count = positions.shape
-        sums: Floats = _RANK_WEIGHTS[:, :count] @ self._credits[positions].reshape(
-            windows, count, -1
-        )
-        return sums.reshape(windows, len(_RANK_WEIGHTS), *self._credits.shape[1:])
+        sums = _RANK_WEIGHTS[:, :count] @ self._records.take(positions, 0) + self._priors
+        sums = sums.reshape(windows, len(_RANK_WEIGHTS), 2, len(self.accuracy), -1)
+        estimates: Floats = sums[:, :, 0] / sums[:, :, 1]
+        return estimates
 
-    def _features(self, tallies: Floats) -> Floats:
-        prior = _PRIOR_ANCHORS * self.accuracy[:, None]
-        nearby = log_odds((tallies[..., 1:] + prior) / (tallies[..., :1] + _PRIOR_ANCHORS))
-        features = np.ones((len(tallies), len(self.accuracy), 8))
-        features[..., :3], features[..., 3:6] = nearby[:, 0], nearby[:, 1]
-        features[..., 6] = log_odds(self.accuracy)
-        return features
+    def _features(self, estimates: Floats) -> Floats:
+        nearby = log_odds(estimates[..., :3])
+        constants = self._constants.repeat(len(nearby), 0)
+        return np.concatenate((nearby[:, 0], nearby[:, 1], constants), 2)
 
 
 def _share(hits: Mask, among: Mask) -> Floats:

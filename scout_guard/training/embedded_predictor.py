@@ -11,7 +11,6 @@ from scout_guard.evaluation.replay import Replay, passage_of
 from scout_guard.inputs import Span
 from scout_guard.pipeline.cascade import detect
 from scout_guard.pipeline.engine import Engine
-from scout_guard.pipeline.predict import predict
 from scout_guard.pipeline.vote import count_votes, error_features
 from scout_guard.routing.arrays import Floats, Mask, Vectors, log_odds, logistic
 from scout_guard.routing.fingerprints import Fingerprint
@@ -109,7 +108,7 @@ def _windows(engine: Engine, row: Row) -> Iterator[tuple[Floats, float, float]]:
     """Each distinct window's features, vote and label. The label is NaN where it is unclear."""
     document = engine.read(subject := passage_of(row))
     spans = {text: document.view.locate(*span) for span, text in document.windows}
-    for ballots in detect(engine, predict(engine, subject, document.distinct, {}), threads=1):
+    for ballots in detect(engine, subject, document.distinct, {}):
         votes = count_votes(engine, ballots, len(spans))
         features = error_features(engine, ballots, votes)
         labels = (_label(row, spans[text], len(spans)) for text in ballots.batch.texts)
