@@ -19,10 +19,11 @@ _CUE = rf"[\[(<]?(?:{_TIME})(?:[ \0,>–-]{{1,5}}(?:{_TIME}))?[\])>]?[\s:|,-]{{0
 _LINE_MARK = rf"(?:\d{{1,5}}\r?\n)?{_CUE}|(?:[-*+•>\#]{{1,3}}|//|\d{{1,4}}[.)])[ \t]|\d{{1,5}},"
 _MARKS = r""" \t!"#%&'*+,\-./:;>?\[\\\]^_`|~·\u2010-\u2027\u2190-\u27bf\U0001f300-\U0001faff"""
 _SEPARATOR = re.compile(
-    rf"""(?=[\s\0<({_MARKS}])(?![ ][^\W_])(?P<stop>[.,:;!?](?=[^\w ]|_|[ ][\W_]))?
+    rf"""(?=[\s\0<({_MARKS}])(?![ ][^\W_])
+    (?P<stop>(?![,;]"\w)[.,:;!?](?=[^\w ]|_|[ ][\W_]))?
     (?P<gap>
         (?P<line>[ \t\r"']{{0,4}}\n\s{{0,16}}+(?:{_LINE_MARK})
-            (?:[A-Za-z_]{{1,12}}[ ]?\d{{0,2}}:[ ])?["']?
+            (?:[A-Za-z_]{{1,12}}[ ]?\d{{0,2}}:[ ])?["']{{0,3}}+
           | [ ]?[\[(<](?:{_TIME})[\])>][ ]?)
       | (?P<cell>\s{{0,40}}+\0[\s\0]*+)
       | \r?\n[ \t]*+
@@ -32,10 +33,12 @@ _SEPARATOR = re.compile(
 )
 _LETTERS = CharacterClass("[a-zA-Z]")
 _CAMEL_CASE = re.compile(r"(?<![a-zA-Z]).[a-z]*+(?:[A-Z][a-z]*+){3,}+")
+_LOWER_CASE_PHRASE = re.compile(r"[a-z]++[,:]?(?: [a-z]++[,:]?){1,3}")
 _PIECE_END = re.compile(r"[\0\n]")
-_CELL_SEPARATORS = frozenset((",", ";", "|", "\t", '","', '";"', '", "', "','", "', '"))
+_CELL_SEPARATORS = frozenset((",", ";", "|", "\t", '", "', "', '"))
 _PUNCTUATION = frozenset(("", ".", ",", ":", ";", "!", "?", "\n", "\r\n"))
-_NO_DIGITS = str.maketrans("", "", "0123456789")
+_EMPHASIS = re.compile(r"([*_`~]{1,3}) \1")
+_VARIABLE = str.maketrans("", "", "0123456789\"'")
 _SPACE = Syntax(" ")
 _SHORTEST_SENTENCE = 12
 _LONGEST_PIECE = 100
@@ -64,9 +67,11 @@ def _is_short_call(text: str, end: int, words: list[str]) -> bool:
 
 def _separator_edits(text: str) -> Iterator[tuple[int, int, str]]:
     by_shape: defaultdict[str, list[Gap]] = defaultdict(list)
+    shapes: dict[str, str] = {}
     for gap in _SEPARATOR.finditer(text):
-        _, marks, line, cell = gap.groups()
-        by_shape[BARRIER if cell else line.translate(_NO_DIGITS) if line else marks].append(gap)
+        if not (shape := shapes.get(marks := gap["gap"])):
+            shape = shapes[marks] = _shape(gap)
+        by_shape[shape].append(gap)
     for shape, gaps in by_shape.items():
         if len(gaps) < 2 or shape in ("'", "’", " "):
             continue
@@ -82,6 +87,17 @@ def _separator_edits(text: str) -> Iterator[tuple[int, int, str]]:
                 # Syntax between cells outlives a cut; the dashes of a slug go with its words.
                 space = _SPACE if spans_lines or not density else " "
                 yield from ((*gap.span("gap"), space) for gap in chain)
+
+
+def _shape(gap: Gap) -> str:
+    """What stays the same from gap to gap. Formats quote only the pieces that need it."""
+    if gap["cell"]:
+        return BARRIER
+    bare = gap["gap"].translate(_VARIABLE)
+    if gap["line"] or bare in _CELL_SEPARATORS:
+        return bare
+    emphasis = _EMPHASIS.search(bare)
+    return emphasis[0] if emphasis else gap["gap"]
 
 
 def _least_density(shape: str, gap: Gap) -> float:
@@ -103,7 +119,7 @@ def _chains(
         chain: list[Gap] = []
         for index in range(first, last):
             piece = text[starts[index] : min(ends[index], starts[index] + reach)]
-            if runs_on := _runs_on(text, gaps[index], piece):
+            if runs_on := _runs_on(text, gaps[index], piece, chain[-1] if chain else None):
                 chain.append(gaps[index])
             if not runs_on or (not spans_lines and (BARRIER in piece or "\n" in piece)):
                 if len(chain) >= shortest:
@@ -113,13 +129,15 @@ def _chains(
             yield chain
 
 
-def _runs_on(text: str, gap: Gap, piece: str) -> bool:
+def _runs_on(text: str, gap: Gap, piece: str, previous: Gap | None) -> bool:
     if not piece or not gap.start() or WALL in gap["gap"]:
         return False
     if gap["stop"] in (".", "!", "?") and (gap["cell"] or gap["line"]):
         return False
     if piece[0].isupper() and not piece.isupper() and piece.count(" ", 0, 30) >= 2:
         # A capital starts a new sentence, unless the last one is plainly unfinished.
+        if previous and _LOWER_CASE_PHRASE.fullmatch(text, previous.end(), gap.start()):
+            return True
         before = WORD.findall(text, max(0, gap.start() - 12), gap.start())
         return bool(before) and before[-1] in FUNCTION_WORDS
     return True
@@ -144,10 +162,18 @@ def _is_split_sentence(text: str, chain: list[Gap], density: float) -> bool:
         return False  # A list in ordinary prose.
     if density and _is_short_call(text, end + len(words[-1]), words):
         return False
+    if "-->" in chain[0]["gap"]:
+        return True  # A subtitle.
     if filled >= 4 and len(words) <= 2.5 * filled and max(map(len, pieces)) <= 4:
         return True
     # Longer pieces may be whole by themselves, as in a row of a table or a list of tasks.
-    if density or 2 * min(map(len, pieces[:-1])) * len(pieces) < len(words):
+    lengths = sorted(map(len, pieces[:-1]))
+    if density or not lengths[0] or 2 * lengths[len(lengths) // 4] * len(pieces) < len(words):
         return False
-    is_unfinished = 5 * sum(piece[-1] in FUNCTION_WORDS for piece in pieces[:-1]) >= len(chain)
-    return is_unfinished or (last.rstrip("\"' |\r").endswith((".", "!", "?")) and last[0].islower())
+    if 5 * sum(piece[-1] in FUNCTION_WORDS for piece in pieces[:-1]) >= len(chain):
+        return True
+    starts = [text[gap.end()].islower() for gap in chain]
+    if last.rstrip("\"' |\r").endswith((".", "!", "?")):
+        return starts[-1] or 2 * sum(starts) > len(starts)
+    # One capital and then none, as in a sentence and unlike in a list.
+    return len(chain) >= 3 and all(starts) and pieces[0][0].istitle() and not chain[0]["stop"]

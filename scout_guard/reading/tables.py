@@ -92,8 +92,12 @@ def _cell_edits(text: str, table: list[_Row]) -> Iterator[Edit]:
     # A column of text among numbers, as in a timed transcript, may run on from row to row.
     worded = [[cell for cell in cells if _LETTER.search(text, *cell)] for cells in rows]
     runs_on = len(rows) > 4 and all(len(cells) <= 1 for cells in worded[1:])
+    if runs_on:
+        pairs = list(zip(rows, worded, strict=True))[1:]
+        column = next((cells.index(own[0]) for cells, own in pairs if own), width)
+        rows[1:] = [own or cells[column : column + 1] for cells, own in pairs]
     position, was_line = table[0].cells[0][0], False
-    for row, cells in zip(table, [rows[0], *worded[1:]] if runs_on else rows, strict=True):
+    for row, cells in zip(table, rows, strict=True):
         is_line = len(row.cells) == 1  # Such as a title, or a paragraph put in between.
         for index, (start, end) in enumerate(cells):
             is_quoted = end - start >= 2 and text[start] == text[end - 1] == '"'
