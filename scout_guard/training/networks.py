@@ -138,7 +138,7 @@ class Sketch(nn.Module):
         self.widen = nn.Linear(SKETCH_WORD_WIDTH, width)
         self.channels = nn.Parameter(torch.randn(len(CHANNELS), width) * 0.15)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in _SKETCH_GAPS)
-        self.mixers = nn.ModuleList(nn.Linear(3 * width, width) for _ in _SKETCH_GAPS)
+        self.mixers = nn.ModuleList(_Mixer(width, gap) for gap in _SKETCH_GAPS)
         self.topic = nn.Linear(width, width)
         self.heads = _Heads(width)
 
@@ -150,13 +150,28 @@ class Sketch(nn.Module):
             if self.training:
                 here = (here * real).to(FAST_FLOAT)
             if gap == _TOPIC_GAP:
-                mean = here.sum(1, keepdim=True) / real.sum(1, keepdim=True)
+                mean = (
+                    here.sum(1, True) / real.sum(1, True) if self.training else here.mean(1, True)
+                )
                 states = states + here * self.topic(mean)
-            # As a matrix product, a convolution trains faster and quantises to a faster kernel.
-            padded = functional.pad(here, (0, 0, gap, gap))
-            states = (
-                states
-                + mixer(torch.cat([padded[:, : -2 * gap], here, padded[:, 2 * gap :]], 2)).relu()
-            )
+            states = states + mixer(here)
         logits: Tensor = self.heads(states, channel)
         return logits
+
+
+class _Mixer(nn.Linear):
+    """A dilated convolution over three tokens. It trains faster as a matrix product."""
+
+    def __init__(self, width: int, gap: int) -> None:
+        super().__init__(3 * width, width)
+        self.gap = gap
+
+    def forward(self, states: Tensor) -> Tensor:
+        gap = self.gap
+        if self.training:
+            padded = functional.pad(states, (0, 0, gap, gap))
+            taps = torch.cat([padded[:, : -2 * gap], states, padded[:, 2 * gap :]], 2)
+            return super().forward(taps).relu()
+        kernel = self.weight.reshape(self.out_features, 3, -1).transpose(1, 2)
+        mixed = functional.conv1d(states.transpose(1, 2), kernel, self.bias, 1, gap, gap)
+        return mixed.relu().transpose(1, 2)
