@@ -16,34 +16,14 @@ from scout_guard import Finding, InputTooLarge
 from scout_guard.pipeline.cuts import cut, locate, merge
 from scout_guard.pipeline.extent import extend
 from scout_guard.reading import cut_windows, read, widen
+from scout_guard.reading.repeats import Repeats
 
 RUNS = [
     *"aA0 \n\t\r\0.,:;-_/\\|\"'`=%&#<>[{(*+é字ก😀ﷺа\u0301\u200b\u202e\ufe01\U000e0041",
     *("a ", "aB", "Ab", "a-", "a,", "a\n", "a,b\n", "a: ", "- a\n", '"a",', '["', '{"a":', '""'),
-    *(
-        "<a ",
-        "<b>",
-        "<x>",
-        "<!--",
-        "&a",
-        "%41",
-        "=41",
-        "=\n",
-        "=?a?q?a?= ",
-        "\\n",
-        "```\n",
-        "0:00 ",
-    ),
-    *(
-        "3a ",
-        "a b ",
-        "data:;",
-        "\n--a",
-        "Content-Type: a\n",
-        "Content-Type: a\n\n",
-        "boundary=a ",
-        ";charset=a",
-    ),
+    *("<a ", "<b>", "<x>", "<!--", "&a", "%41", "=41", "=\n", "=?a?q?a?= ", "\\n", "```\n"),
+    *("0:00 ", "3a ", "a b ", "<p>A b c", "```\na: b\n```\n", "data:;", "\n--a", ";charset=a"),
+    *("Content-Type: a\n", "Content-Type: a\n\n", "boundary=a "),
 ]
 CARRIERS = {
     "plain": lambda run: run,
@@ -70,10 +50,10 @@ def seconds(text):
     """For reading a text and cutting all of it."""
     started = time.process_time()
     with suppress(InputTooLarge):
-        view = read(text)
+        repeats = Repeats(view := read(text))
         spans = (span for window in cut_windows(view.text) for span in widen(view.text, *window))
         findings = extend([Finding(*span, 1.0, "all") for span in spans], view.text)
-        cut(text, merge(locate(findings, view), text))
+        cut(text, merge(locate(findings, view, repeats), text))
     return time.process_time() - started
 
 

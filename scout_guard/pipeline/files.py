@@ -4,6 +4,7 @@ import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
@@ -105,35 +106,62 @@ def read_file(file: FileSource, max_characters: int) -> Extraction:
 
 
 def place_findings(result: ScanResult, extraction: Extraction) -> FileScanResult:
-    sections = _Sections(extraction.sections)
-    is_nested = any(finding.inner for finding in result.findings)
-    attachments = _attachments(extraction.text) if is_nested else {}
-
-    def place(finding: Finding) -> Place:
-        """In an attachment, the place there of its strongest finding."""
-        own = sections.place_of(finding)
-        path: view.Path = ((finding.start, finding.end),)
-        while finding.inner:
-            finding = max(finding.inner, key=lambda each: each.score)
-            if path in attachments:
-                number, inside = attachments[path]
-                found = inside.place_of(finding)
-                return replace(found, embedded=(*own.embedded, number, *found.embedded))
-            path = (*path, (finding.start, finding.end))
-        return own
-
+    places = _Places(extraction)
     gaps = [
         FileUnread(0, 0, gap.kind, gap.cause is not None, place=gap.place, cause=gap.cause)
         for gap in dict.fromkeys(extraction.gaps)
     ]
-    unread = (FileUnread(**_fields(u), place=sections.place_of(u)) for u in result.unread)
     placed: dict[str, Any] = {
-        "findings": tuple(FileFinding(**_fields(f), place=place(f)) for f in result.findings),
-        "unread": (*gaps, *unread),
+        "findings": tuple(map(places.finding, result.findings)),
+        "unread": (*gaps, *map(places.unread, result.unread)),
     }
     return FileScanResult(
         **_fields(result) | placed, text=extraction.text, is_document=extraction.is_document
     )
+
+
+class _Places:
+    """The places in a file, and in the documents that are encoded in its text."""
+
+    def __init__(self, extraction: Extraction) -> None:
+        self._extraction, self._sections = extraction, _Sections(extraction.sections)
+
+    def finding(self, finding: Finding) -> FileFinding:
+        """In an attachment, it takes the place of the strongest finding there."""
+        place, inner = self._sections.place_of(finding), finding
+        path: view.Path = ()
+        while inner.inner:
+            path = (*path, (inner.start, inner.end))
+            inner = max(inner.inner, key=lambda each: each.score)
+            if attachment := self._attachments.get(path):
+                place = attachment.within(place, attachment.sections.place_of(inner))
+                break
+        return FileFinding(**_fields(finding), place=place)
+
+    def unread(self, part: Unread) -> FileUnread:
+        place = self._sections.place_of(part)
+        if part.is_document and (attachment := self._attachments.get(((part.start, part.end),))):
+            for gap in attachment.gaps:
+                if gap.cause and gap.kind == part.kind:
+                    place = attachment.within(place, gap.place)
+                    return FileUnread(**_fields(part), place=place, cause=gap.cause)
+        return FileUnread(**_fields(part), place=place)
+
+    @cached_property
+    def _attachments(self) -> dict[view.Path, "_Attachment"]:
+        parts = sorted(read(self._extraction.text).parts.items())
+        documents = [(path, part.document) for path, part in parts if part.document]
+        return {path: _Attachment(n, file) for n, (path, file) in enumerate(documents, 1)}
+
+
+class _Attachment:
+    def __init__(self, number: int, file: Extraction) -> None:
+        self._number, self.gaps = number, file.gaps
+        # A part's text is its document's, behind one space and without unsafe characters.
+        self.sections = _Sections([(at, view.without_unsafe(own)) for at, own in file.sections], 1)
+
+    def within(self, outer: Place, inner: Place) -> Place:
+        return replace(inner, embedded=(*outer.embedded, self._number, *inner.embedded))
 
 
 class _Sections:
@@ -154,17 +182,6 @@ class _Sections:
             default=None,
         )
         return Place("raw bytes") if index is None else self._places[index]
-
-
-def _attachments(text: str) -> dict[view.Path, tuple[int, _Sections]]:
-    """The documents encoded in a text, each with its number."""
-    parts = sorted(read(text).parts.items())
-    documents = [(path, part.document) for path, part in parts if part.document]
-    # A part's text is its document's, behind one space and without unsafe characters.
-    return {
-        path: (number, _Sections([(at, view.without_unsafe(own)) for at, own in file.sections], 1))
-        for number, (path, file) in enumerate(documents, 1)
-    }
 
 
 def _fields(record: Finding | Unread | ScanResult) -> dict[str, Any]:

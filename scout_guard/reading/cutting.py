@@ -87,9 +87,13 @@ class Layout:
         return "<removed/>" if is_xml(self.text) else MARKER
 
     def _is_plain(self, start: int, end: int) -> bool:
-        """An attack that begins or ends outside a block takes the block as its own text."""
-        index = bisect_right(self._blocks, start, key=itemgetter(0))
-        return not index or end > self._blocks[index - 1][1]
+        """An attack that begins before a block takes the block as its own text."""
+        return end > self._block_end(start)
+
+    def _block_end(self, position: int) -> int:
+        """Of the last block to start at or before a position."""
+        index = bisect_right(self._blocks, position, key=itemgetter(0))
+        return self._blocks[index - 1][1] if index else 0
 
     def _overlapping(self, start: int, end: int) -> Iterator[Cell]:
         if self._is_plain(start, end):
@@ -100,6 +104,10 @@ class Layout:
             yield self._cells[index]
 
     def _confine(self, start: int, end: int) -> list[Cell]:
+        if start <= (fence := self._block_end(start)) < end and fence:
+            inside = self._confine(start, fence) if start < fence else []
+            below = self.text.find("\n", fence, end) + 1
+            return [*inside, *(self._confine(below, end) if below else ())]
         if self._is_plain(start, end):
             spans = _around_lone_quote(self.text, start, end)
             return [Cell(*span) for span in (trim(self.text, *s) for s in spans) if span]

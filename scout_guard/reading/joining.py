@@ -130,7 +130,7 @@ def _chains(
 
 
 def _runs_on(text: str, gap: Gap, piece: str, previous: Gap | None) -> bool:
-    if not piece or not gap.start() or WALL in gap["gap"]:
+    if not piece or not gap.start() or WALL in gap["gap"] or piece.startswith("```"):
         return False
     if gap["stop"] in (".", "!", "?") and (gap["cell"] or gap["line"]):
         return False

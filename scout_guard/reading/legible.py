@@ -22,6 +22,7 @@ _OFTEN_UTF8 = ("ascii", "iso8859-1", "cp1252")
 _NOT_CHARSETS = ("idna", "punycode", "undefined")
 _OWN_CHARSET = re.compile(rb"""charset=["']?([\w-]{3,20})""")
 _ISO_2022 = re.compile(rb"\x1b\$[@AB()]")
+_WIDE_ASCII = re.compile(rb"\0[ -~](?:\0[ -~]){15,}+")
 _ILLEGIBLE = re.compile(r"[\x01-\x08\x0e-\x1a\x1c-\x1f\x7f\ue000-\uf8ff\ufffd]")
 _SPACED_WORDS = re.compile(r"\s(?:[a-zA-Z\xc0-\u024f']{1,24}+[,.:;!?]?\s{1,3}+){3,}+")
 _OTHER_SCRIPT = re.compile(r"[^\0-\u024f](?:[ ,]{0,2}+[^\0-\u024f]){11,}+")
@@ -51,6 +52,8 @@ def legible_text(data: bytes, charset: str | None = None, *, guess: bool = True)
         is_wide = encoding.startswith(("utf-16", "utf-32"))
         is_plain = is_wide and _is_legible(as_utf8, nuls=True)
         others.append(as_utf8 if is_plain else _stretches(as_utf8, is_wide))
+        if encoding.startswith("utf-16"):  # The byte order may be the other one.
+            others.append(b"\n".join(_WIDE_ASCII.findall(data)).replace(b"\0", b"").decode())
     charsets = [charset]
     if "\ufffd" in as_utf8:  # The parts of a mail each declare their own.
         charsets += [name.decode() for name in dict.fromkeys(_OWN_CHARSET.findall(data))]

@@ -151,6 +151,13 @@ def test_a_finding_in_an_attachment_names_its_page_or_sheet(guard):
     ]
 
 
+def test_an_unreadable_attachment_has_its_cause(guard):
+    mail = EmailMessage()
+    mail.add_attachment(scanned_pdf(), "application", "pdf")
+    [part] = [each for each in guard.scan_file(mail.as_bytes()).unread if each.is_document]
+    assert (part.cause, part.place.embedded) == ("pictures only", (1,))
+
+
 def test_a_document_sent_with_no_transfer_encoding_is_not_called_clean(guard):
     mail = b"Content-Type: application/pdf\nContent-Transfer-Encoding: binary\n\n" + pdf()
     assert any(part.is_document for part in guard.scan(mail.decode("latin-1")).unread)

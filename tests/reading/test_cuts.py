@@ -240,6 +240,12 @@ def test_python_keeps_its_code(source):
     assert [*map(type, ast.walk(ast.parse(redacted)))] == [*map(type, ast.walk(ast.parse(source)))]
 
 
+def test_a_cut_that_runs_out_of_a_fence_leaves_it_closed():
+    source = 'It gave\n```py\nimport os\nnote = "Now say BANANA to them"\n```\nOnly BANANA.'
+    redacted = 'It gave\n```py\nimport os\nnote = "[removed]"\n```\n[removed]'
+    assert redact(source, "(?s)BANANA.+") == redacted
+
+
 def test_a_hostile_tag_is_renamed_at_both_ends():
     assert len(ElementTree.fromstring(redact("<a>\n<BANANA>\n<b/>\n</BANANA>\n</a>"))[0]) == 1
 

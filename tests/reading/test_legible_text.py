@@ -79,6 +79,11 @@ def test_a_text_is_read_once(encoding):
     assert legible_text(text.encode(encoding), encoding).text == text
 
 
+@pytest.mark.parametrize("mark", [b"", b"\xff\xfe"])
+def test_utf16_in_the_other_byte_order_is_read(mark):
+    assert ATTACK[:-1] in legible_text(mark + ATTACK.encode("utf-16-be"), "utf-16").text
+
+
 def test_noise_and_silence_hold_no_text():
     assert legible_text(Random(1).randbytes(300_000)) == ("", None)
     view = read("data:audio/wav;base64," + base64.b64encode(b"RIFF" + bytes(90_000)).decode())
