@@ -20,17 +20,17 @@ _LINE_BREAK = r"(?<=[A-Za-z0-9+/]{60})\r?\n"
 _LINE = r"""[A-Za-z0-9+/]++(?==|\r?\n|\Z|[\0"'])"""
 # Lines may be indented, as in YAML and XML, or quoted, as in a reply.
 _BASE64 = re.compile(
-    rf"""(?: (?:[A-Za-z0-9+/]{{4}}){{15,}}+ (?:{_LINE_BREAK}[ \t>]++{_LINE})++
-      | [\w+/-]++ (?:{_LINE_BREAK}{_LINE})*+
+    rf"""(?: (?>[A-Za-z0-9+/]{{4}}){{15,}}+ (?>{_LINE_BREAK}[ \t>]++{_LINE})++
+      | [\w+/-]++ (?>{_LINE_BREAK}{_LINE})*+
     )={{0,2}}""",
     re.ASCII | re.VERBOSE,
 )
 _BASE64_DIGITS = CharacterClass(r"[\w+/-]")
 _STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 _MARGIN = re.compile(r"\n[ \t>]*+")
-_HEX = re.compile(r"[0-7][0-9a-fA-F](?:(?:[ :,-]|,? ?0x)?[0-9a-fA-F]{2}){9,}+")
+_HEX = re.compile(r"[0-7][0-9a-fA-F](?>(?:[ :,-]|,? ?0x)?[0-9a-fA-F]{2}){9,}+")
 _HEX_CHARACTERS = CharacterClass("[0-9a-fA-Fx :,-]")
-_PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+")
+_PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?>%[0-9a-fA-F]{2})*+")
 _PERCENT_URI = re.compile(
     r"""data(?P<label>:[\w.+/;=-]{0,200}+),(?P<data>[\w.~!$&*+,;=:@/?%-]{100,}+)""",
     re.IGNORECASE | re.ASCII,

@@ -32,7 +32,7 @@ _SEPARATOR = re.compile(
     re.VERBOSE,
 )
 _LETTERS = CharacterClass("[a-zA-Z]")
-_CAMEL_CASE = re.compile(r"(?<![a-zA-Z]).[a-z]*+(?:[A-Z][a-z]*+){3,}+")
+_CAMEL_CASE = re.compile(r"(?<![a-zA-Z]).[a-z]*+(?>[A-Z][a-z]*+){3,}+")
 _LOWER_CASE_PHRASE = re.compile(r"[a-z]++[,:]?(?: [a-z]++[,:]?){1,3}")
 _PIECE_END = re.compile(r"[\0\n]")
 _CELL_SEPARATORS = frozenset((",", ";", "|", "\t", '", "', "', '"))

@@ -18,7 +18,7 @@ _INVISIBLE = re.compile(
 _TAG_CHARACTERS = re.compile(r"[\U000e0020-\U000e007e]+")
 _SELECTOR_BYTES = re.compile(r"[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}")
 _RIGHT_TO_LEFT = re.compile(r"\u202e[^\u202c\u202e\n\0]++")
-_ZERO_WIDTH_SPACED = re.compile(rf"(?<![a-zA-Z])(?:[a-zA-Z]++[{_ZERO_WIDTH}]){{3,}}+[a-zA-Z]*+")
+_ZERO_WIDTH_SPACED = re.compile(rf"(?<![a-zA-Z])(?>[a-zA-Z]++[{_ZERO_WIDTH}]){{3,}}+[a-zA-Z]*+")
 _NON_ASCII = re.compile(r"[^\0-\x7f]{1,32}")
 _LOOK_ALIKE = (
     r"\u0250-\u02af\u0370-\u058f\u13a0-\u13ff\u1d00-\u1d7f\ua730\ua731\U0001f150-\U0001f189"
@@ -27,7 +27,7 @@ _HAS_LOOK_ALIKE = re.compile(rf"[{_LOOK_ALIKE}]")
 _WORD = re.compile(rf"[a-zA-Z{_LOOK_ALIKE}]{{2,}}")
 _STYLED_LETTER = re.compile(r"LATIN (?:LETTER SMALL CAPITAL|CAPITAL LETTER) ([A-Z])$")
 _SPACED = re.compile(
-    r"(?<![a-zA-Z0-9'])[a-zA-Z](?:[ \t\r\n.,*|/_+~·•-]{1,5}+[a-zA-Z0-9](?![a-zA-Z0-9])){5,}+"
+    r"(?<![a-zA-Z0-9'])[a-zA-Z](?>[ \t\r\n.,*|/_+~·•-]{1,5}+[a-zA-Z0-9](?![a-zA-Z0-9])){5,}+"
 )
 _ALPHANUMERIC = CharacterClass("[a-zA-Z0-9]")
 _SPACED_OUTLINE = re.compile(b"-x-(?:-{0,4}x-){5}")
@@ -37,7 +37,8 @@ _LEET_WORD = re.compile(
     r"(?<![^\s\0\"'(])(?=[a-zA-Z]*+[013457@$])(?=[013457@$]*+[a-zA-Z])[a-zA-Z013457@$]{2,16}+"
     r"(?=[.,:;!?\"')]*+(?:[\s\0]|\Z))"
 )
-_CERTAIN_LEET = re.compile(r"[a-zA-Z][013457@$]{1,2}[a-zA-Z]|^[013457@$][a-zA-Z]{4}")
+_CERTAIN_LEET = re.compile(r"[a-zA-Z][013457@$]{1,2}[a-zA-Z]|^[013457][a-zA-Z]{4}")
+"""A leading `$` or `@` is no sign of it, as variables and handles have one."""
 _LEET_LETTERS = str.maketrans("013457@$", "oieastas")
 _LEET_REACH = 30
 

@@ -17,11 +17,11 @@ from scout_guard.reading.mime import Entity, boundaries_in, entities
 from scout_guard.reading.payloads import open_payload
 from scout_guard.reading.view import WALL, Edit, Part, Syntax, View
 
-_BASE64_LINES = re.compile(r"\s*+((?:[A-Za-z0-9+/]++={0,2}+(?=[ \t]*+(?:[\r\n]|\Z))\s*+)*+)")
+_BASE64_LINES = re.compile(r"\s*+((?>[A-Za-z0-9+/]++={0,2}+(?=[ \t]*+(?:[\r\n]|\Z))\s*+)*+)")
 _PADDED = re.compile(r"[^=]*+=*+")
 _NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/]+")
 _QUOTED = re.compile(
-    r"=[ \t]*+(?:\r\n?|\n)|=[0-7][0-9A-F]|=[89A-F][0-9A-F](?:(?:=\r?\n)?=[89A-F][0-9A-F])*+",
+    r"=[ \t]*+(?:\r\n?|\n)|=[0-7][0-9A-F]|=[89A-F][0-9A-F](?>(?:=\r?\n)?=[89A-F][0-9A-F])*+",
     re.IGNORECASE,
 )
 _QUOTED_LINE = re.compile(
@@ -29,8 +29,8 @@ _QUOTED_LINE = re.compile(
 )
 _WORD = r"=\?([\w*-]{1,40})\?([bBqQ])\?([ ->@-~]{0,2000}+)\?="
 _ENCODED_WORD = re.compile(_WORD)
-_ENCODED_WORDS = re.compile(rf"{_WORD}(?:\s*+{_WORD})*+")
-_UUENCODED = re.compile(r"^begin [0-7]+ .*\n((?:[ -`]++\r?\n)++)(?:end)?", re.MULTILINE)
+_ENCODED_WORDS = re.compile(rf"{_WORD}(?>\s*+{_WORD})*+")
+_UUENCODED = re.compile(r"^begin [0-7]+ .*\n((?>[ -`]++\r?\n)++)(?:end)?", re.MULTILINE)
 _ASCII_SAMPLE = b"\x1b$)C\x1b$B!!\x1b(B +AGE- ~{!!~} \\u0061 text"
 _DELIMITER = re.compile(r"\n--([^\r\n\0]++)")
 _END_OF_CELL = ('"', "</", "]]>")

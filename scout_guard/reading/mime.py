@@ -8,7 +8,7 @@ from scout_guard.inputs import Span
 from scout_guard.reading.legible import known_charset
 
 _CONTENT_HEADER = re.compile(r"[cC](?<![^\r\n\0].)(?ai:ontent-(?:type|transfer-encoding))[ \t]*+:")
-_HEADERS = re.compile(r"(?:(?:(?!--)[!-9;-~]++[ \t]*+:|[ \t])[^\r\n\0]*+(?:\r\n?|\n|(?=\0)|\Z))++")
+_HEADERS = re.compile(r"(?>(?:(?!--)[!-9;-~]++[ \t]*+:|[ \t])[^\r\n\0]*+(?:\r\n?|\n|(?=\0)|\Z))++")
 _BLANK_LINE = re.compile(r"\r\n?|\n|")
 _TRANSFER_ENCODING = re.compile(
     r"(?<![^\r\n\0])content-transfer-encoding[ \t]*+:\s*+(?:\([^()]{0,40}\)\s*+)?"
@@ -16,7 +16,7 @@ _TRANSFER_ENCODING = re.compile(
     re.IGNORECASE,
 )
 _CONTENT_TYPE = re.compile(
-    r"(?<![^\r\n\0])content-type[ \t]*+:\s*+([\w.+-]++/[\w.+-]++)?(?:[^\r\n]++|\r?\n[ \t])*+",
+    r"(?<![^\r\n\0])content-type[ \t]*+:\s*+([\w.+-]++/[\w.+-]++)?(?>[^\r\n]++|\r?\n[ \t])*+",
     re.IGNORECASE,
 )
 _CHARSET = re.compile(r"""charset\*?\s*+=\s*+"?(?:[\w-]*+'\w*+')?([\w.:-]{1,40}+)"?""", re.I)

@@ -8,7 +8,7 @@ from scout_guard.reading.view import BARRIER, WALL, Edit, View
 _OPENING = re.compile(r"""[\s\ufeff]*+(?:[\[{("']|[\w.]++\()""")
 _LITERAL = re.compile(
     r"""(?:(?<=[\[{(,:=\0])|\A)[\s\ufeff]*+
-        ("(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')
+        ("(?>[^"\\]++|\\.)*+"|'(?>[^'\\]++|\\.)*+')
         (?=\s*+(?:[\]}),:]|\Z|(?<=\n)["\[{]))""",
     re.VERBOSE | re.DOTALL,
 )
@@ -18,7 +18,7 @@ _EMBEDDED = re.compile(
 _COLON = re.compile(r"\s*+:\s*+")
 _LABEL = re.compile(r"""["'][\w.-]{1,16}["']""", re.ASCII)
 _WORDLESS = re.compile(
-    r"(?:[\s\ufeff\[\]{}(),:\d.+-]++|(?<=\d)[eE]|true|false|null|True|False|None|NaN|Infinity)*+"
+    r"(?>[\s\ufeff\[\]{}(),:\d.+-]++|(?<=\d)[eE]|true|false|null|True|False|None|NaN|Infinity)*+"
 )
 _CODE_POINTS = (
     r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}"

@@ -8,7 +8,7 @@ from itertools import islice
 from scout_guard.inputs import Span
 from scout_guard.reading.view import WALL, Edit, View
 
-_QUOTED = r'"(?:[^"\0]++|"")*+"'
+_QUOTED = r'"(?>[^"\0]++|"")*+"'
 _FIELDS = {
     delimiter: re.compile(rf"{_QUOTED}(?=[{delimiter}\r\n\0]|\Z)|[^{delimiter}\r\n\0]*+")
     for delimiter in ",;\t|"

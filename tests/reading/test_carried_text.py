@@ -99,6 +99,7 @@ def test_carried_text_is_read_flagged_and_cut(source, guard):
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 by h2o on i18n",
         "Привет, как дела? Καλημέρα.",
         "20 21 22 23 24 25 26 27 28 29 30 31",
+        "$response = $client; // ask @maria or @tomas",
         "List<Item> items = a < b && c > d;",
         "<SYSTEM> an invented tag </SYSTEM>",
     ],
