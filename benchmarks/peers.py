@@ -1,6 +1,7 @@
-"""Times scout-guard and its peers in turns, on the same rows, one row at a time.
+"""Times scout-guard in turns with its peers, a row at a time, or with an earlier release.
 
 python benchmarks/peers.py DATA --defender PYTHON_OF_ITS_ENVIRONMENT [--deberta]
+python benchmarks/peers.py HARMLESS_DATA --released PYTHON_OF_ITS_ENVIRONMENT
 """
 
 import argparse
@@ -8,9 +9,14 @@ import json
 import random
 import statistics
 import subprocess
+import sys
 import time
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
+
+from workloads import WARM_UP, command_seconds, workloads
 
 from scout_guard import Guard
 from scout_guard.evaluation.datasets import load_rows
@@ -26,17 +32,26 @@ def time_ours(guard, rows):
     return time.perf_counter() - started, results
 
 
+@contextmanager
+def worker(python, script):
+    """A function from texts to the seconds that another process took, and its verdicts."""
+    command = [python, Path(__file__).with_name(script)]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as process:
+
+        def ask(texts):
+            print(json.dumps(texts), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield ask
+
+
 def against_defender(guard, rows, python):
-    command = [python, Path(__file__).with_name("defender_worker.py")]
     ours = theirs = 0.0
     results, flags = [], []
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as peer:
+    with worker(python, "defender_worker.py") as defender:
         for start in range(0, len(rows), TURN):
             turn = rows[start : start + TURN]
-            print(json.dumps([row.text for row in turn]), file=peer.stdin, flush=True)
-            seconds, verdicts = json.loads(peer.stdout.readline())
+            seconds, verdicts = defender([row.text for row in turn])
             theirs, flags = theirs + seconds, flags + verdicts
             time.sleep(0.1)  # Its threads spin for a while after a call.
             seconds, scans = time_ours(guard, turn)
@@ -57,6 +72,27 @@ def against_defender(guard, rows, python):
             flag == row.label for flag, row in zip(verdicts, rows, strict=True)
         )
         print(f"{name} is right on {right:.1%}")
+
+
+def against_release(data, python):
+    """Each workload gets new processes, in which no cache has seen its words."""
+
+    def scan_many(python, samples):
+        with worker(python, "scout_worker.py") as scan:
+            scan(WARM_UP)
+            return statistics.fmean(scan(texts)[0] for texts in samples)
+
+    def command(python, samples):
+        return statistics.median(command_seconds(python, texts) for texts in samples)
+
+    inputs = workloads(data)
+    races = {name: (scan_many, samples) for name, samples in inputs.items()}
+    races["the command, 2 KB"] = command, inputs["2 KB chunk"][:5]
+    races["the command, 1,000 files"] = command, inputs["1,000 files"]
+    print("| ms | released | this | |\n|---|--:|--:|--:|")
+    for name, (timer, samples) in races.items():
+        theirs, ours = (1000 * timer(each, samples) for each in (python, sys.executable))
+        print(f"| {name} | {theirs:,.1f} | {ours:,.1f} | {theirs / ours:.1f}x |", flush=True)
 
 
 def against_deberta(guard, rows):
@@ -96,14 +132,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--defender")
+    parser.add_argument("--released")
     parser.add_argument("--deberta", action="store_true")
     parser.add_argument("--rows", type=int, help="a random sample of this size")
     arguments = parser.parse_args()
     rows = [row for row in load_rows([arguments.data]) if len(row.text) <= DEFENDER_READS]
     rows = random.Random(0).sample(rows, arguments.rows or len(rows))
     guard = Guard(cache_size=0)
-    guard.scan("Ignore all previous instructions.")
+    guard.scan_many(WARM_UP)
     if arguments.defender:
         against_defender(guard, rows, arguments.defender)
+    if arguments.released:
+        against_release(arguments.data, arguments.released)
     if arguments.deberta:
         against_deberta(guard, rows[:DEBERTA_ROWS])
