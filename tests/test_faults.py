@@ -85,7 +85,8 @@ async def test_a_cancelled_scan_stops():
         return [Verdict(0.0)] * len(passages)
 
     text = " ".join(f"The xylo number {n} is due." for n in range(9000))
-    scan = asyncio.create_task(Guard(models=TINY_MODELS, detectors=[Faulty(wait)]).ascan(text))
+    guard = Guard(models=TINY_MODELS, detectors=[Faulty(wait)], threads=2)
+    scan = asyncio.create_task(guard.ascan(text))
     await asyncio.to_thread(started.wait, 30)
     scan.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -93,7 +94,7 @@ async def test_a_cancelled_scan_stops():
     released.set()
     for thread in our_threads():
         thread.join()
-    assert len(batches) == 1
+    assert 1 <= len(batches) <= 2  # One for each thread, of about ten.
 
 
 CANCEL_AND_EXIT = """

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -60,10 +62,7 @@ class Network:
 
     @cached_property
     def _session(self) -> Any:
-        # ONNX Runtime reports usage by default, and reads this when it is imported.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
+        onnxruntime = import_runtime()
         options = onnxruntime.SessionOptions()
         # Passages run side by side instead. That scales better, and survives a fork.
         options.intra_op_num_threads = 1
@@ -74,6 +73,12 @@ class Network:
         return onnxruntime.InferenceSession(
             str(self._file), options, providers, disabled_optimizers=_SLOW_FUSIONS
         )
+
+
+def import_runtime() -> ModuleType:
+    # ONNX Runtime reports usage by default, and reads this when it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    return import_module("onnxruntime")
 
 
 def smoothed(logits: Logits) -> Logits:

@@ -1,7 +1,7 @@
 """The models in the wheel, or a folder that `scout-guard train` wrote."""
 
 import hashlib
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +9,14 @@ import numpy as np
 from scout_guard.detectors.base import ATTACKS, Detector
 from scout_guard.detectors.format1 import OneHeadNetwork
 from scout_guard.detectors.manifest import MANIFEST, Manifest, checksum, load_manifest
-from scout_guard.detectors.network import Network, is_foreign
+from scout_guard.detectors.network import Network, import_runtime, is_foreign
 from scout_guard.detectors.rules import Rules
 from scout_guard.detectors.tagger import Tagger
 from scout_guard.detectors.trunks import CalibratedNetwork, EncoderTrunk, SketchTrunk, Trunk
 from scout_guard.errors import ScanFailed
 from scout_guard.inputs import Passage
 from scout_guard.reading.tokens import Vocabulary
+from scout_guard.runtime.threads import Task
 
 DATA = Path(__file__).parent.parent / "data"
 SKETCH, ENCODER = "sketch", "encoder"
@@ -34,13 +35,16 @@ class Models:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        # Compiling a tokenizer takes as long as these two, and needs no interpreter lock.
+        vocabulary = Task(partial(Vocabulary, folder / "tokenizer.json"))
         manifest = self.manifest = _checked_manifest(folder)
+        import_runtime()
+        self.vocabulary = vocabulary.join()
         self.checksums, self.skip_below = manifest.sha256, manifest.skip_below
         self.allowance_slope, self.max_allowance = manifest.allowance_slope, manifest.max_allowance
         """Log-odds taken off a vote for each log of an input's windows, and the most taken."""
         self.is_multilingual = manifest.format > 1
         """Whether the detectors read every script. If not, other scripts call for the judge."""
-        self.vocabulary = Vocabulary(folder / "tokenizer.json")
         self.screen = SKETCH
         """The cheap detector whose low score lets costly ones be skipped."""
 

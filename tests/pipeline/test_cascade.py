@@ -94,6 +94,15 @@ def test_costly_detectors_get_the_same_passage_on_the_same_thread():
     assert result == guard_with(*pool, threads=1).scan(filler(600))
 
 
+@pytest.mark.parametrize("sentences", [1300, 1321, 4000])
+def test_a_long_input_has_each_window_read_once_on_no_more_threads_than_allowed(sentences):
+    screen = Scripted("screen")
+    result = guard_with(screen, threads=3).scan(text := f"{filler(sentences)} A banana.")
+    assert result.route.runs["screen"] == result.route.windows > 64
+    assert len(set(screen.threads.values())) <= 3
+    assert result.flagged and result == guard_with(screen, threads=1).scan(text)
+
+
 class Purposeful(Scripted):
     reads_goal = True
 
