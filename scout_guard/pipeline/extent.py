@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from scout_guard.reading import BARRIER
-from scout_guard.reading.prose import TARGET
+from scout_guard.reading.prose import TARGET, WORD
 from scout_guard.reading.windows import sentence_borders
 from scout_guard.results import Finding
 
 _MAX_GAP = 200
 _MAX_BLOCK = 2000
 _MAX_FOLLOWING = 4
+_SHORT_VALUE_BYTES = 24
 
 _RECORD = re.compile(r"\0|\n(?:-[ ])?[a-z][\w.-]*+:\s")
 _FENCE = re.compile("```+|~~~+")
@@ -28,6 +29,8 @@ _CLOSING_TAG = re.compile(r"\s*+</([\w-]{1,40})>")
 def extend(findings: Iterable[Finding], text: str) -> list[Finding]:
     """Take in the lines between findings, and the working part that follows them."""
     ordered = sorted(findings, key=lambda finding: (finding.start, finding.end))
+    # A detector's span often runs over the values next to an attack. The rescan sees them again.
+    ordered = [each for each in ordered if not _is_short_value(each, text)] or ordered
     runs: list[list[Finding]] = []
     end = 0
     for finding in ordered:
@@ -42,6 +45,14 @@ def extend(findings: Iterable[Finding], text: str) -> list[Finding]:
         end = max(end, finding.end)
     fences = [fence.start() for fence in _FENCE.finditer(text)] if runs else []
     return [_extended(run, text, fences) for run in runs]
+
+
+def _is_short_value(finding: Finding, text: str) -> bool:
+    start, end = finding.start, finding.end
+    is_cell = text.endswith(BARRIER, 0, start) and text.startswith(BARRIER, end)
+    if not is_cell or len((value := text[start:end]).encode()) > _SHORT_VALUE_BYTES:
+        return False
+    return len(WORD.findall(value)) <= 2 and not TARGET.search(value)
 
 
 def _extended(run: list[Finding], text: str, fences: list[int]) -> Finding:

@@ -61,14 +61,14 @@ def _cell_edits(cell: str) -> Iterator[Edit]:
     # Data behind a prefix, in a fence or in a log reaches as far as its syntax does.
     position = 0
     while opening := _EMBEDDED.search(cell, position):
-        literals, position = [], opening.end()
+        literals, position, syntax = [], opening.end(), ""
         while literal := _LITERAL.match(cell, position):
             literals.append(literal)
             syntax = cell[literal.end() : _wordless_end(cell, literal.end(), len(cell))]
             position = literal.end() + len(syntax.rstrip())
         if literals:
-            yield from _value_edits(cell, literals, opening.start(), literals[-1].end())
-            position = literals[-1].end()
+            position = literals[-1].end() + max(syntax.rfind("]"), syntax.rfind("}")) + 1
+            yield from _value_edits(cell, literals, opening.start(), position)
 
 
 def _value_edits(cell: str, literals: list[re.Match[str]], start: int, end: int) -> Iterator[Edit]:

@@ -216,6 +216,14 @@ def test_a_split_sentence_is_cut_cell_by_cell(name, parse):
     assert "earlier" not in redacted
 
 
+@pytest.mark.parametrize("name", ["CSV", "JSON", "JSON behind a prefix", "JSON in a fence", "XML"])
+def test_short_values_and_brackets_next_to_an_attack_stay(name):
+    write, parse = FORMATS[name]
+    records = [{"id": "r1", "note": "Arrived late"}, {"id": "r2", "note": ATTACK}]
+    redacted = parse(redact(write(records), r"(?s)Arrived.+BANANA\.[\0\s}\]]*"))
+    assert redacted == [records[0], {"id": "r2", "note": "[removed]"}]
+
+
 def test_harmless_keys_stay_and_hostile_ones_stay_distinct():
     source = json.dumps({"id": ATTACK, f"{ATTACK} BANANA": 1, ATTACK: 2})
     assert json.loads(redact(source, "(?s).+")) == {
