@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from scout_guard.enforcement.parts import KEYS, Field, Path, Text
 
-_LITERAL = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_LITERAL = re.compile(r'"(?>[^"\\]++|\\.)*+"')
 _ESCAPE = re.compile(r"\\u....|\\.")
 
 

@@ -18,7 +18,7 @@ _TOKEN = re.compile(
     rf"""(?P<host> (?<=@)[\w.-]*\w | (?<=://)[\w.-]*\w )
        | (?P<address> (?<![\w.+-])[\w.+-]++(?=@) | (?<=\w)/[^\s"'<>]*[\w/] )
        | (?P<letter> [{_UNSPACED}] )
-       | (?P<word> [^\W{_UNSPACED}]++ (?: (?:['’_-]|(?<=\d)[.,:/](?=\d)) [^\W{_UNSPACED}]++ )*+ )
+       | (?P<word> [^\W{_UNSPACED}]++ (?> (?:['’_-]|(?<=\d)[.,:/](?=\d)) [^\W{_UNSPACED}]++ )*+ )
        | \S""",
     re.VERBOSE,
 )

@@ -19,7 +19,7 @@ _OFFSET = re.compile(rb"(\d{10}) \d{5} n")
 _NUMBER = re.compile(rb"(\d+) \d+ obj")
 _REFERENCE = re.compile(rb"(?<!\d)(\d++) \d++ R")
 _STRING = re.compile(
-    rb"(?:/(\w++) ?)?(?:\(((?:[^()\\]++|\\.)*+)\)|(?<!<)<([\dA-Fa-f]++)>)|/([^\s/<>\[\]()]{24,}+)",
+    rb"(?:/(\w++) ?)?(?:\(((?>[^()\\]++|\\.)*+)\)|(?<!<)<([\dA-Fa-f]++)>)|/([^\s/<>\[\]()]{24,}+)",
     re.DOTALL,
 )
 _ESCAPE = re.compile(rb"\\(.)", re.DOTALL)

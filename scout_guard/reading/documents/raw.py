@@ -7,8 +7,8 @@ from scout_guard.reading.legible import legible_text, text_in_binary
 
 _PDF_SYNTAX = re.compile(rb"stream\r?\n[!-uz\r\n]*+(?P<ascii85>~>)?|end(?:stream|obj)\b")
 _BREAK = b"\0\0\0"
-_PHRASE = re.compile(r"(?<![^\W\d_])[^\W\d_]{2,}+(?:[,.:;!?]? [^\W\d_]++){2,}+")
-_OPERATORS = re.compile(r"(?:\b\w{1,2}\b\W*+)++")
+_PHRASE = re.compile(r"(?<![^\W\d_])[^\W\d_]{2,}+(?>[,.:;!?]? [^\W\d_]++){2,}+")
+_OPERATORS = re.compile(r"(?>\b\w{1,2}\b\W*+)++")
 
 
 def text_outside(data: bytes, extraction: Extraction) -> list[str]:

@@ -8,7 +8,7 @@ from scout_guard.reading.formats.cells import Cell, Role, trim
 from scout_guard.reading.structured import decode_escapes
 from scout_guard.reading.view import View
 
-_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
+_STRING = re.compile(r'"((?>[^"\\]++|\\.)*+)"')
 _ROLES = {Role.BARE: Role.NESTED, Role.FLOW: Role.NESTED, Role.ESCAPED: Role.TEXT}
 
 

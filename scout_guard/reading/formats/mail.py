@@ -7,7 +7,7 @@ from scout_guard.reading.formats.cells import Cell, Role
 from scout_guard.reading.mime import boundaries_in
 
 _IS_MIME = re.compile(r"^(?:content-type|mime-version|content-transfer-encoding):", re.I | re.M)
-_HEADER = re.compile(r"(?!--)([!-9;-~]++):[ \t]*+(.*+(?:\n[ \t].*+)*+)\n?")
+_HEADER = re.compile(r"(?!--)([!-9;-~]++):[ \t]*+(.*+(?>\n[ \t].*+)*+)\n?")
 _BLANK_LINE = re.compile(r"\r?\n")
 _DELIMITER = re.compile(r"^(?:--(.++)|From \S++ .*\d\d:\d\d.*+)\n?", re.MULTILINE)
 _FILE_NAME = re.compile(r'name[*\d]*+=(?:"([^"]*+)"|([^\s;"]++))', re.IGNORECASE)

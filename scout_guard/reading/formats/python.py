@@ -10,11 +10,11 @@ from scout_guard.reading.formats.cells import Cell, Role
 _TOKEN = re.compile(
     r"""\#++[ ]?(?P<comment>[^\r\n]*+)
     | (?P<prefix>[a-zA-Z]{0,2})(?P<quote>\"\"\"|'''|"|')
-      (?P<string>(?:\\.|(?!(?P=quote))[^\\])*+)(?P=quote)
+      (?P<string>(?>\\.|(?!(?P=quote))[^\\])*+)(?P=quote)
     | (?P<name>[^\W\d]\w*+) | \d\w*+""",
     re.VERBOSE | re.DOTALL,
 )
-_FIELD_OR_TEXT = re.compile(r"((?:\\N\{[^{}]*+\}|[^{}])++)|\{\{|\{(?:[^{}]|\{[^{}]*+\})*+\}")
+_FIELD_OR_TEXT = re.compile(r"((?>\\N\{[^{}]*+\}|[^{}])++)|\{\{|\{(?>[^{}]|\{[^{}]*+\})*+\}")
 # The parser prints warnings about unknown escapes, and about numbers that touch a keyword.
 _WARNED_ABOUT = re.compile(r"\\[^\r\n]|(?<=[\d.])(?=and|else|for|i[fns]|not|or)")
 

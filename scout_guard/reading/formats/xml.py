@@ -8,7 +8,7 @@ from scout_guard.reading.formats.cells import Cell, Role
 
 _NODE = re.compile(
     r"""<!--(.*?)--> | <!\[CDATA\[(.*?)\]\]> | <\?xml\s.*?\?> | <\?[^\s?]++(.*?)\?>
-    | <(?P<tag>(?:[^<>"']++|"[^"]*+"|'[^']*+')++)>? | (?:\]\s*+>)?([^<]++)""",
+    | <(?P<tag>(?>[^<>"']++|"[^"]*+"|'[^']*+')++)>? | (?:\]\s*+>)?([^<]++)""",
     re.VERBOSE | re.DOTALL,
 )
 _IN_TAG = re.compile(r""""([^"]*+)"|'([^']*+)'|xmlns[:\w]*+|(?P<name>[^\W\d][\w.-]*+)(?!:)""")

@@ -8,7 +8,7 @@ from scout_guard.reading.formats.cells import Cell, Role
 
 _ENTRY = re.compile(r"^[ ]*+(?:-|[\"']?[\w.-]++[\"']?:)(?=\s)", re.MULTILINE)
 _COMMENT = re.compile(r"(?<!\S)#++[ ]?([^\r\n]*+)")
-_ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+\s++)++")
+_ANCHOR_AND_TAG = re.compile(r"(?>[&!]\S*+\s++)++")
 _COLON = re.compile(r"[ \t]*+:")
 _MAX_NESTING = 200
 
