@@ -46,7 +46,8 @@ def create_app(
         # The documentation pages load scripts from a CDN, and the logs would quote bad bodies.
         docs_url=None,
         redoc_url=None,
-        telemetry={"logs": False, "operation_spans": False, "auto_configure": False},
+        # The gate makes the spans, since the releases of FastAPI that vLLM allows make none.
+        telemetry={"logs": False, "tracing": False, "auto_configure": False},
     )
     routes = make_routes(Checks(guard, limits, metrics), guard.workers)
     endpoints = [route.path for route in routes.routes if isinstance(route, APIRoute)]

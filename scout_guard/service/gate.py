@@ -6,10 +6,12 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from opentelemetry import propagate
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from scout_guard import telemetry
 from scout_guard.service.bodies import Reply, refusal
 from scout_guard.service.limits import SMALL_BYTES, Limits
 from scout_guard.service.metrics import Metrics
@@ -64,13 +66,17 @@ class Gate:
 
     async def _count(self, exchange: _Exchange) -> None:
         start, path = time.perf_counter(), exchange.scope["path"]
-        try:
-            await self._admit(exchange)
-        finally:
-            self._held.discard(exchange)
-            endpoint = next(filter(path.endswith, self._endpoints), "other")
-            self._metrics.requests.labels(endpoint, exchange.status or _CLIENT_LEFT).inc()
-            self._metrics.duration.labels(endpoint).observe(time.perf_counter() - start)
+        endpoint = next(filter(path.endswith, self._endpoints), "other")
+        caller = propagate.extract(Headers(scope=exchange.scope))
+        with telemetry.server_span(endpoint, caller) as span:
+            try:
+                await self._admit(exchange)
+            finally:
+                self._held.discard(exchange)
+                status = exchange.status or _CLIENT_LEFT
+                telemetry.record_status(span, status)
+                self._metrics.requests.labels(endpoint, status).inc()
+                self._metrics.duration.labels(endpoint).observe(time.perf_counter() - start)
 
     async def _admit(self, exchange: _Exchange) -> None:
         declared = int(Headers(scope=exchange.scope).get("content-length", 0))

@@ -1,9 +1,10 @@
 """Spans and metrics, through the OpenTelemetry API alone: the application owns the providers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from opentelemetry import metrics, trace
+from opentelemetry.context import Context
 
 from scout_guard.results import ScanResult
 
@@ -38,6 +39,24 @@ def span(name: str, **attributes: Attribute) -> Iterator[trace.Span]:
         except Exception as error:
             mark_failed(current, type(error).__name__)
             raise
+
+
+def server_span(route: str, caller: Context) -> AbstractContextManager[trace.Span]:
+    """The span of a POST to the service, in its caller's trace."""
+    return _tracer.start_as_current_span(
+        f"POST {route}",
+        caller,
+        trace.SpanKind.SERVER,
+        {"http.request.method": "POST", "http.route": route},
+        record_exception=False,
+        set_status_on_exception=False,
+    )
+
+
+def record_status(current: trace.Span, status: int) -> None:
+    current.set_attribute("http.response.status_code", status)
+    if status >= 500:
+        mark_failed(current, str(status))
 
 
 def trace_id() -> str | None:

@@ -169,6 +169,7 @@ def test_the_command_continues_a_trace_and_stops_cleanly():
         for span in scope.spans
         if span.trace_id.hex() == trace_id
     }
+    assert spans["POST /v1/scan"].attributes[-1].value.int_value == 200
     assert spans["POST /v1/scan"].parent_span_id.hex() == parent_id
     assert spans["scout_guard.scan"].parent_span_id == spans["POST /v1/scan"].span_id
     assert not any(b"BANANA" in body or KEY.encode() in body for body in bodies)
