@@ -6,6 +6,7 @@ import ssl
 import threading
 import time
 
+import openai
 import pytest
 from fake_llm import Reply, ruling
 from hypothesis import given
@@ -234,6 +235,10 @@ def test_a_named_server_gets_nothing_from_openais_variables(llm, openai_variable
     assert llm.headers[0].get_all("authorization") == [f"Bearer {key or 'none'}"]
 
 
+needs_openai_3 = pytest.mark.skipif(openai.__version__ < "3", reason="new in openai 3")
+
+
+@needs_openai_3
 def test_openai_itself_gets_them_but_the_judges_key_stands(llm, openai_variables, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", llm.url)
     assert outcomes(Judge("model", api_key="own")) == [0]
@@ -242,6 +247,7 @@ def test_openai_itself_gets_them_but_the_judges_key_stands(llm, openai_variables
     assert headers.get_all("authorization") == ["Bearer own"]
 
 
+@needs_openai_3
 def test_the_trust_store_is_the_one_that_the_sdk_would_use(llm, monkeypatch):
     made = []
     monkeypatch.setattr(

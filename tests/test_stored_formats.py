@@ -22,7 +22,7 @@ MISSED = "The kettle in room 9 is green."
 @pytest.fixture
 def store(tmp_path):
     with tarfile.open(STORED / "store.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extractall(tmp_path)
     return tmp_path
 
 

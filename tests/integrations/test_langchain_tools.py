@@ -1,6 +1,8 @@
 """Calls, definitions, sub-agents, graphs, and the messages that LangChain writes itself."""
 
 import asyncio
+import inspect
+from importlib.metadata import version
 
 import pytest
 from adapter_guards import STRANGER, TICKET, WORD, keyword_guard
@@ -17,6 +19,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 from langgraph.types import Command
+from packaging.version import Version
 from samples import ATTACK, BENIGN, POISONED
 from scripted_langchain import ScriptedChat, calls
 
@@ -131,11 +134,18 @@ def next_turn_in_another_process(guard, saver, tools=()):
     return model.received
 
 
+def reviewing(tool, mode, **options):
+    options |= {} if mode == "batched" else {"interrupt_mode": mode}
+    if not options.keys() <= inspect.signature(HumanInTheLoopMiddleware).parameters.keys():
+        pytest.skip("this release of LangChain has no such option")
+    return HumanInTheLoopMiddleware({tool: True}, **options)
+
+
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("mode", ["batched", "per_call"])
 def test_an_edit_notice_is_kept_and_the_result_behind_it_is_checked(guard, run, order, mode):
     sent, saver, notice = [], InMemorySaver(), f"A reviewer said {WORD}."
-    review = HumanInTheLoopMiddleware({"send_mail": True}, edit_notice=notice, interrupt_mode=mode)
+    review = reviewing("send_mail", mode, edit_notice=notice)
     middleware = [GuardMiddleware(guard=guard), review][::order]
     reply = calls("send_mail", to="ana@example.com")
     model, agent = make(middleware, mail_tools(sent, POISONED), reply, saver=saver)
@@ -154,7 +164,9 @@ def test_an_edit_notice_is_kept_and_the_result_behind_it_is_checked(guard, run, 
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("mode", ["batched", "per_call"])
 def test_a_reviewers_reason_is_kept(guard, order, mode):
-    saver, review = InMemorySaver(), HumanInTheLoopMiddleware({"read": True}, interrupt_mode=mode)
+    if order == -1 and Version(version("langchain")) < Version("1.6"):
+        pytest.skip("this release of LangChain does not mark the reason")
+    saver, review = InMemorySaver(), reviewing("read", mode)
     middleware = [GuardMiddleware(guard=guard), review][::order]
     model, agent = make(middleware, mail_tools([]), calls("read"), saver=saver)
     agent.invoke({"messages": ["Go"]}, THREAD)

@@ -30,7 +30,7 @@ def folder(tmp_path):
     Never write it again: it stands for the stores that users already have.
     """
     with tarfile.open(Path(__file__).with_name("store-format-1.tar.xz")) as archive:
-        archive.extractall(tmp_path / "store", filter="data")
+        archive.extractall(tmp_path / "store")
     return tmp_path / "store"
 
 
