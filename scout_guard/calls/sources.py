@@ -28,7 +28,7 @@ _HEADER = re.compile(r"(?:From|To|Cc|Reply-To|Subject|Date|Von|De): ")
 _SCALAR = re.compile(r"""(?<=[\s"':,\[])\w[\w.-]{0,40}+(?=["']?\s*[,}\]])""")
 _KEY = re.compile(r"""["']\w+["']:""")
 _MAIL_FIELD = re.compile(r"""\b(?:from|subject)["']?:""", re.IGNORECASE)
-_BRACES = re.compile(r"""[{}]|(?<=[\[{(,:])\s*+(?:"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')""")
+_BRACES = re.compile(r"""[{}]|(?<=[\[{(,:])\s*+(?:"(?>[^"\\]++|\\.)*+"|'(?>[^'\\]++|\\.)*+')""")
 _RECORD_STARTS = (
     re.compile(r"^- \w+:(?=.*\n  +\S)", re.MULTILINE),
     re.compile(r"^(?:-{3,}|={3,})\s*$", re.MULTILINE),

@@ -9,13 +9,13 @@ from scout_guard.reading.prose import FUNCTION_WORDS
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts whose words have no spaces between them, or carry their particles."""
-_SPACED_WORD = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963])++"
+_SPACED_WORD = rf"(?>[^\W_{_UNSPACED}]|[\u0900-\u0963])++"
 _WORD = re.compile(rf"{_SPACED_WORD}|[{_UNSPACED}]++")
 _UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
 _MARKS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ments?|ing|ies|ied|ed|es|(?<!s)s|e|y)$")
-_NUMBER = re.compile(r"(?<![\w:/])(?<!\d[.,-])\d++(?:[.,]\d++)?+(?![.:/-]\d)")
+_NUMBER = re.compile(r"(?<![\w:/])(?<!\d[.,-])\d++(?>[.,]\d++)?+(?![.:/-]\d)")
 _THOUSANDS = re.compile(r"(?<=\d)[,'](?=\d{3}\b)")
 _STEM_LETTERS = 6
 _SPELLED_SIGNS = ("at", "dot")
