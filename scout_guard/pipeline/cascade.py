@@ -33,13 +33,10 @@ class Ballots:
     ran: Mask
     counted: Mask
     """The screen runs even where it is distrusted, to tag requests, but its vote is not counted."""
+    cast: Mask
+    """The votes that count and are no abstentions."""
     predicted_ms: float = 0.0
     """For each window, the slowest detector of each stage."""
-
-    @property
-    def cast(self) -> Mask:
-        """The votes that count and are no abstentions."""
-        return self.counted & ~np.isnan(self.probabilities)
 
 
 def detect(
@@ -64,21 +61,17 @@ class _Cascade:
         self._engine, self._passages, self._threads = engine, passages, threads
         self._pool, self._plan, self._channel = engine.pool, batch.plan, batch.channel
         shape = self._plan.chosen.shape
-        self._ballots = Ballots(
-            batch,
-            [{} for _ in self._pool.members],
-            np.full(shape, np.nan),
-            np.zeros(shape, np.bool_),
-            np.zeros(shape, np.bool_),
-        )
+        verdicts: list[Verdicts] = [{} for _ in self._pool.members]
+        masks = (np.zeros(shape, np.bool_) for _ in range(3))
+        self._ballots = Ballots(batch, verdicts, np.full(shape, np.nan), *masks)
 
     def run(self) -> Ballots:
         chosen = self._plan.chosen
         deferred = chosen & self._pool.costly & self._plan.is_screened[:, None]
         self._run_stage(chosen & ~deferred)
-        if (suspect := deferred & ~self._is_cleared()[:, None]).any():
+        if np.count_nonzero(suspect := deferred & ~self._is_cleared()[:, None]):
             self._run_stage(suspect & self._has_a_say(), guided=True)
-        if (reserves := self._reserves()).any():
+        if np.count_nonzero(reserves := self._reserves()):
             self._run_stage(reserves)
         return self._ballots
 
@@ -122,11 +115,12 @@ class _Cascade:
         results = run_jobs([*jobs.values()], self._passages, threads, timeout, _detector_span)
         for column, verdicts in zip(jobs, results, strict=True):
             ballots.verdicts[column].update(verdicts)
-            ballots.probabilities[[*verdicts], column] = [
-                verdict.probability if verdict else np.nan for verdict in verdicts.values()
-            ]
+            for row, verdict in verdicts.items():
+                if verdict:
+                    ballots.probabilities[row, column] = verdict.probability
         ballots.ran |= due
         ballots.counted |= wanted
+        ballots.cast = ballots.counted & ~np.isnan(ballots.probabilities)
         ballots.predicted_ms += float(
             (self._plan.predictions.latency_ms[:, :-1] * due).max(1).sum()
         )

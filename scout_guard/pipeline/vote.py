@@ -22,11 +22,15 @@ _MIN_OTHER_LETTERS = 16
 class Votes(NamedTuple):
     """With a row for each window of a batch."""
 
+    by_detector: Floats
+    """Log-odds, or 0 and 1 under the paper's rule. Only the votes that were cast have a meaning."""
     by_class: Floats
     """A column for each class in the channel's lineup."""
     winners: Indices
     """The column of the highest class."""
     overall: Floats
+    odds: Floats
+    """The log-odds of `overall`."""
     is_flagged: Mask
 
 
@@ -36,7 +40,7 @@ def count_votes(engine: Engine, ballots: Ballots, windows: int) -> Votes:
     policy, plan, channel = engine.policy, ballots.batch.plan, ballots.batch.channel
     voters, cast = engine.pool.lineups[channel].voters, cast_votes(engine, ballots)
     probabilities = np.fmax(ballots.probabilities, 0) * cast
-    scores = probabilities > 0.5 if policy.hard_votes else log_odds(probabilities)
+    scores = (probabilities > 0.5) * 1.0 if policy.hard_votes else log_odds(probabilities)
     weights = plan.weights * cast
     totals = weights @ voters
     by_class = (weights * scores) @ voters / np.where(totals > 0, totals, 1)
@@ -48,7 +52,8 @@ def count_votes(engine: Engine, ballots: Ballots, windows: int) -> Votes:
         overall = np.maximum(by_class.max(1), floors.max(1))
     else:
         overall = by_class.max(1)
-    return Votes(by_class, by_class.argmax(1), overall, overall > policy.threshold_on(channel))
+    is_flagged = overall > policy.threshold_on(channel)
+    return Votes(scores, by_class, by_class.argmax(1), overall, log_odds(overall), is_flagged)
 
 
 def cast_votes(engine: Engine, ballots: Ballots) -> Mask:
@@ -64,8 +69,7 @@ def estimate_agreement(engine: Engine, ballots: Ballots, votes: Votes, windows: 
     weights = policy.error_weights[(votes.overall > 0.5).astype(np.intp)]
     predicted = logistic(-np.minimum((error_features(engine, ballots, votes) * weights).sum(1), 0))
     # Filler must not turn a catch into a sure "clean".
-    odds = log_odds(votes.overall)
-    is_diluted = (odds <= 0) & (odds + policy.length_allowance(windows) > 0)
+    is_diluted = (votes.odds <= 0) & (votes.odds > -policy.length_allowance(windows))
     return np.where(is_diluted, np.minimum(plain, predicted), predicted)
 
 
@@ -77,8 +81,8 @@ def error_features(engine: Engine, ballots: Ballots, votes: Votes) -> Floats:
     """
     batch, is_attack = ballots.batch, votes.overall > 0.5
     voters = engine.pool.lineups[batch.channel].voters.T[votes.winners] & ballots.cast
-    support = log_odds(ballots.probabilities) * np.where(is_attack, 1, -1)[:, None]
-    margin = abs(log_odds(votes.overall))
+    support = np.where(is_attack[:, None], votes.by_detector, -votes.by_detector)
+    margin = abs(votes.odds)
     correctness = log_odds(batch.plan.predictions.correctness[:, :-1])
     is_against = engine.router.index.labels[batch.neighbours.positions] != is_attack[:, None]
     neighbours = is_against.shape[1]

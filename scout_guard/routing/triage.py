@@ -78,13 +78,13 @@ def plan(
     readers = pool.lineups[channel].readers
     is_likely_right = predictions.correctness >= LIKELY_RIGHT
     chosen = trusted = is_likely_right[:, :-1] & readers
-    is_judge_trusted, opposed = is_likely_right[:, -1], np.zeros_like(readers)
+    is_judge_trusted, opposed = is_likely_right[:, -1], np.zeros(len(readers), np.bool_)
     if opinions:
         favoured = np.array([name in opinions and opinions[name].is_right for name in pool.names])
         opposed = readers & ~favoured & [name in opinions for name in pool.names]
         chosen = trusted | (favoured & readers)
         is_judge_trusted = is_judge_trusted | (JUDGE in opinions and opinions[JUDGE].is_right)
-    if pool.screen is None or not policy.skip_below or opposed.any():
+    if pool.screen is None or not policy.skip_below or (opinions and opposed.any()):
         is_screened = np.zeros(len(trusted), np.bool_)
     else:
         is_screened = trusted[:, pool.screen]

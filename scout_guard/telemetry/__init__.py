@@ -1,7 +1,7 @@
 """Spans and metrics, through the OpenTelemetry API alone: the application owns the providers."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from opentelemetry import metrics, trace
 from opentelemetry.context import Context
@@ -25,13 +25,16 @@ _duration = _meter.create_histogram(
 Attribute = str | bool | int | float | tuple[str, ...] | None
 
 
-@contextmanager
-def span(name: str, **attributes: Attribute) -> Iterator[trace.Span]:
+def span(name: str, **attributes: Attribute) -> AbstractContextManager[trace.Span]:
     """A span that records only the type of an error, whose message may hold scanned text."""
     current = _tracer.start_span(_PREFIX + name)
     if not current.is_recording() and not current.get_span_context().is_valid:
-        yield current  # Tracing is off, and switching contexts is most of a span's cost.
-        return
+        return nullcontext(current)  # Tracing is off, and switching contexts is most of the cost.
+    return _entered(current, attributes)
+
+
+@contextmanager
+def _entered(current: trace.Span, attributes: dict[str, Attribute]) -> Iterator[trace.Span]:
     with trace.use_span(current, True, record_exception=False, set_status_on_exception=False):
         annotate(current, **attributes)
         try:
