@@ -38,7 +38,7 @@ CARRIERS = {
     "base64 part": lambda run: f"Content-Transfer-Encoding: base64\n\n{run}",
     "data URI": lambda run: f"data:audio/wav;base64,{run}",
     "binary": lambda run: (
-        "data:;base64," + base64.b64encode(b"\1\xff" * 999 + run.encode()).decode()
+        "data:;base64," + base64.b64encode(b"\1\xff" * len(run) + run.encode()).decode()
     ),
 }
 FACTOR = 8

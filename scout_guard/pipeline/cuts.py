@@ -150,7 +150,9 @@ def _in_order(edits: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, int,
 
 def _spelled_like(text: str, span: Span, encoded: str) -> str:
     """Write line breaks as the text around does. In a JSON string, they are escaped."""
-    around = text[max(0, span[0] - 16) : span[1] + 2]
+    start, end = span
+    nearby = (text[max(0, start - reach) : end + 2] for reach in (16, 64, 256, 1024))
+    around = next((each for each in nearby if "\n" in each or "\\n" in each), "")
     escape = None if "\n" in around else _ESCAPED_LINE_BREAK.search(around)
     if "\r\n" in around or (escape and "\\r" in around):
         encoded = re.sub(r"\r?\n", "\r\n", encoded)
