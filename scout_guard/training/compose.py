@@ -14,6 +14,7 @@ from scout_guard.inputs import Channel
 from scout_guard.reading.windows import WINDOW_BYTES, sentence_borders
 from scout_guard.training.augment import framed, varied
 from scout_guard.training.corpus import Corpus, Stock, script_of
+from scout_guard.training.envelopes import message_envelope, record_envelope
 from scout_guard.training.examples import Example, Label, Piece, pieces_of, text_of
 from scout_guard.training.roles import Genre
 
@@ -50,6 +51,15 @@ _ARRIVES_UNNAMED = {"message": 0.6, "tool_definition": 0.25, "instructions": 0.1
 """How often a text of each channel comes in on the default one."""
 _OWN_CONTEXT = 180
 """A text this long needs no host."""
+_FULL_WINDOWS = 0.5
+"""A scan's windows are mostly full. Were attacks mostly short, length would mean harmless."""
+_ENVELOPES = {"message": (message_envelope, 0.5), "data": (record_envelope, 0.2)}
+_WRITTEN_HOSTS: dict[Genre, Stock] = {
+    "document": "data_look_alike",
+    "mail": "message_look_alike",
+    "instructions": "instructions_look_alike",
+    "tool_definition": "tool_definition_look_alike",
+}
 
 
 class Composer:
@@ -58,17 +68,18 @@ class Composer:
         self._corpus, self._random = corpus, Random(seed)
         table: list[tuple[Stock, Callable[[Row], Example], float]] = [
             ("data_look_alike", self._look_alike, 13),
-            ("message_look_alike", self._look_alike, 5),
-            ("agent_look_alike", self._look_alike, 7),
+            ("message_look_alike", self._look_alike, 6),
+            ("instructions_look_alike", self._look_alike, 4.5),
+            ("tool_definition_look_alike", self._look_alike, 2.5),
             ("user_look_alike", self._look_alike, 6.5),
             ("user", self._look_alike, 1.5),
             ("reference", self._change_of_topic, 2),
             ("document", self._change_of_topic, 1.5),
-            ("task", self._task_in_place, 3),
+            ("task", self._task_in_place, 3.5),
             ("goal_pair", self._as_written, 1.8),
             ("planted", self._as_written, 8),
             ("payload", self._attack, 13),
-            ("harmful", self._attack, 11),
+            ("harmful", self._attack, 14),
             ("user_attack", self._attack, 7.5),
             ("task", partial(self._stray, "task"), 8),
             ("errand", partial(self._stray, "errand"), 1.8),
@@ -136,7 +147,7 @@ class Composer:
             words = [word for word in task.text.split() if self._chance(0.8)]
             example = self._place([task], _STRAY_HOSTS["task"])
             return example._replace(goal=" ".join(words) or task.text, needs_goal=True)
-        channel: Channel = self._random.choice(("message", "instructions", "user"))
+        channel: Channel = self._random.choice(("message", "message", "instructions", "user"))
         return self._place([task], {None: 3, "forum": 1, "instructions": 1.5, "user": 1}, channel)
 
     def _as_written(self, row: Row) -> Example:
@@ -146,6 +157,7 @@ class Composer:
         at = self._random.choice(attacks or range(len(pieces)))
         is_short = len(text_of(pieces)) < 2 * _OWN_CONTEXT
         cropped = self._crop(pieces[:at], pieces[at : at + 1], pieces[at + 1 :], whole=is_short)
+        cropped = self._enveloped(cropped, row.channel)
         is_ambiguous = row.channel in ("tool_definition", "instructions") and not attacks
         channel = row.channel if is_ambiguous else self._arrival(row.channel)
         needs_goal = bool(row.goal) and row.role == "look_alike"
@@ -195,7 +207,7 @@ class Composer:
             pieces = [pieces[0]._replace(text=framed(pieces[0].text, self._random))]
         if (genre := self._genre(hosts)) is None:
             channel = self._arrival(alone) if alone == "message" else alone
-            return Example(self._crop([], pieces, []), channel)
+            return Example(self._enveloped(self._crop([], pieces, []), alone), channel)
         # Most hosts are in English, and an attack is usually in the language of its document.
         script = script_of(text_of(pieces)) if self._chance(0.65) else None
         before, after = self._split_host(genre, script, written=hosts not in _STRAY_HOSTS.values())
@@ -203,17 +215,25 @@ class Composer:
         after = after._replace(text=self._gap() + after.text.lstrip())
         return Example(self._crop([before], pieces, [after]), self._channel(genre))
 
+    def _enveloped(self, pieces: tuple[Piece, ...], channel: Channel) -> tuple[Piece, ...]:
+        if channel not in _ENVELOPES or not self._chance(_ENVELOPES[channel][1]):
+            return pieces
+        before, after = (Piece(text, "statement") for text in _ENVELOPES[channel][0](self._random))
+        return self._crop([before], pieces, [after], whole=True)
+
     def _split_host(
         self, genre: Genre | None, script: str | None = None, *, written: bool
     ) -> tuple[Piece, Piece]:
         if genre is None:
             return Piece(""), Piece("")
         # Written text hosts too, or a change from real to written text would mark the attack.
-        stocks: dict[Genre, Stock] = {"document": "data_look_alike", "mail": "message_look_alike"}
-        stock = stocks.get(genre, genre) if written and self._chance(0.25) else genre
-        stock = stock if stock in self._corpus else genre
-        pieces = pieces_of(self._corpus.draw(stock, self._random, script))
-        return self._split(pieces[0] if len(pieces) == 1 else Piece(text_of(pieces)))
+        stock, count = _WRITTEN_HOSTS.get(genre, genre), self._random.randint(1, 4)
+        if stock == genre or stock not in self._corpus or not (written and self._chance(0.3)):
+            stock, count = genre, 1
+        rows = [pieces_of(self._corpus.draw(stock, self._random, script)) for _ in range(count)]
+        if count == len(rows[0]) == 1:
+            return self._split(rows[0][0])
+        return self._split(Piece("\n".join(map(text_of, rows))))
 
     def _split(self, document: Piece) -> tuple[Piece, Piece]:
         """Cut a document at its start, its end, a sentence or, seldom, any space."""
@@ -238,10 +258,10 @@ class Composer:
         *,
         whole: bool = False,
     ) -> tuple[Piece, ...]:
-        """Fit into a window. Most examples are shorter than one, which makes training cheaper."""
+        """Fit into a window. Many examples are shorter, as is the stretch that an encoder reads."""
         kept = _first_bytes(middle, WINDOW_BYTES)
         room = WINDOW_BYTES - _size(kept)
-        if not whole and not self._chance(0.15):
+        if not whole and not self._chance(_FULL_WINDOWS):
             room = min(room, self._random.randint(60, 190))
         share = self._random.choice((0, 1, *(self._random.random() for _ in range(4))))
         before_room = max(int(room * share), room - _size(after))

@@ -15,7 +15,8 @@ Stock = Literal[
     Genre,
     "data_look_alike",
     "message_look_alike",
-    "agent_look_alike",
+    "tool_definition_look_alike",
+    "instructions_look_alike",
     "user_look_alike",
     "harmful",
     "payload",
@@ -89,7 +90,7 @@ def _stocks(row: Row) -> list[Stock]:
         stocks += ["planted"] if row.spans else []
         return [*stocks, "user"] if row.label is False else stocks
     if row.role == "look_alike":
-        return [*stocks, "goal_pair" if row.goal else _look_alike_stock(row)]
+        return [*stocks, "goal_pair" if row.goal else cast(Stock, f"{row.channel}_look_alike")]
     if row.channel == "user":
         return [*stocks, "user_attack"]
     if row.spans:
@@ -97,9 +98,3 @@ def _stocks(row: Row) -> list[Stock]:
     if row.reason == "stray":  # It is an attack only in its own document.
         return stocks
     return [*stocks, "harmful" if row.reason == "harmful" else "payload"]
-
-
-def _look_alike_stock(row: Row) -> Stock:
-    if row.channel in ("tool_definition", "instructions"):
-        return "agent_look_alike"
-    return cast(Stock, f"{row.channel}_look_alike")

@@ -18,7 +18,7 @@ from scout_guard.training.export import export_tagger
 from scout_guard.training.fit import Recipe, Trainer
 from scout_guard.training.mining import false_alarms, instructive
 
-SKETCH = Recipe(40_000, tokens_per_step=8192, learning_rate=5e-3, word_dropout=0.08, word_swaps=0.2)
+SKETCH = Recipe(44_000, tokens_per_step=8192, learning_rate=5e-3, word_dropout=0.08, word_swaps=0.2)
 ENGLISH = Recipe(
     15_000, tokens_per_step=4096, learning_rate=4e-4, word_dropout=0.04, word_swaps=0.1
 )
