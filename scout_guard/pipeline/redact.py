@@ -29,16 +29,16 @@ def redact(
     assessments: Sequence[Assessment],
     also: Sequence[Finding],
     rescan: Rescan,
-) -> tuple[Finding, ...]:
-    """All that is to be cut. If the rest does not come clean, that is the whole text."""
+) -> tuple[tuple[Finding, ...], str]:
+    """All that is to be cut, and the rest. If the rest does not come clean, all of it is cut."""
     subject = document.subject
     sentences = [each for own in assessments for each in _sentences(document.view, own)]
     if not (sentences or also or document.learned):
-        return ()
+        return (), subject.text
     requests = locate(also, document.view, document.repeats)
     findings = merge([*_located(document, sentences), *requests], subject.text)
     if not findings or not engine.verifies_cuts:
-        return findings
+        return findings, cut(subject.text, findings).text
     rulings = _Rulings(document, assessments)
     with telemetry.span("verify_redaction"):
         for _ in range(_RESCANS):
@@ -56,10 +56,11 @@ def redact(
                 )
             ]
             if not (more := _located(document, sentences)):
-                return findings
+                return findings, remainder.text
             findings = merge([*findings, *map(remainder.restore, more)], subject.text)
     strongest = max(findings, key=lambda finding: finding.score)
-    return (replace(strongest, start=0, end=len(subject.text), inner=()),)
+    findings = (replace(strongest, start=0, end=len(subject.text), inner=()),)
+    return findings, cut(subject.text, findings).text
 
 
 class _Rulings:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from scout_guard.inputs import Passage
 from scout_guard.pipeline.cascade import detect
-from scout_guard.pipeline.cuts import cut
 from scout_guard.pipeline.document import Document
 from scout_guard.pipeline.engine import Engine
 from scout_guard.pipeline.escalate import escalate
@@ -34,7 +33,7 @@ def scan(engine: Engine, subject: Passage, threads: int = 1) -> ScanResult:
     escalation = escalate(engine, document, tally)
     requests = locate_requests(document, tally)
     unwanted = requests_to_cut(engine, document, requests)
-    findings = redact(engine, document, escalation.assessments, unwanted, rescan=examine)
+    findings, rest = redact(engine, document, escalation.assessments, unwanted, rescan=examine)
 
     scores = [each.score for each in escalation.assessments] + [each.score for each in unwanted]
     return ScanResult(
@@ -46,6 +45,6 @@ def scan(engine: Engine, subject: Passage, threads: int = 1) -> ScanResult:
         findings=findings,
         requests=requests_left_in(document, requests, findings),
         unread=tuple(sorted(set(document.view.unread), key=lambda part: part.start)),
-        redacted=cut(subject.text, findings).text,
+        redacted=rest,
         route=describe_route(engine, document, opinions, tallies, escalation, started),
     )
