@@ -42,7 +42,7 @@ class Layout:
 
     def values_in(self, spans: Sequence[Span]) -> list[Span]:
         """What to cut for the pieces of a flagged passage, sparing harmless keys and names."""
-        cells = (cell for span in spans for cell in self._confine(*span))
+        cells = (cell for span in self._across_blocks(spans) for cell in self._confine(*span))
         values = [cell[:2] for cell in cells if not self._is_label(cell)]
         return self._with_namesakes(self._across_tags(values))
 
@@ -88,12 +88,22 @@ class Layout:
 
     def _is_plain(self, start: int, end: int) -> bool:
         """An attack that begins before a block takes the block as its own text."""
-        return end > self._block_end(start)
+        return end > self._last_block(start)[1]
 
-    def _block_end(self, position: int) -> int:
-        """Of the last block to start at or before a position."""
+    def _last_block(self, position: int) -> Span:
+        """The last to start at or before a position."""
         index = bisect_right(self._blocks, position, key=itemgetter(0))
-        return self._blocks[index - 1][1] if index else 0
+        return self._blocks[index - 1] if index else (0, 0)
+
+    def _across_blocks(self, spans: Sequence[Span]) -> list[Span]:
+        """A block that lies inside an attack goes whole, with its syntax."""
+        joined = [spans[0]]
+        for start, end in spans[1:]:
+            opening, closing = self._last_block(start)
+            if spans[0][0] < opening <= start <= closing < spans[-1][1]:
+                start = joined.pop()[0]
+            joined.append((start, end))
+        return joined
 
     def _overlapping(self, start: int, end: int) -> Iterator[Cell]:
         if self._is_plain(start, end):
@@ -104,7 +114,7 @@ class Layout:
             yield self._cells[index]
 
     def _confine(self, start: int, end: int) -> list[Cell]:
-        if start <= (fence := self._block_end(start)) < end and fence:
+        if start <= (fence := self._last_block(start)[1]) < end and fence:
             inside = self._confine(start, fence) if start < fence else []
             below = self.text.find("\n", fence, end) + 1
             return [*inside, *(self._confine(below, end) if below else ())]
