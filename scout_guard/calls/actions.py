@@ -1,7 +1,7 @@
 """Which actions a sentence asks for, or a tool's name stands for."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Generic, TypeVar
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 LOOKING: frozenset[Action] = frozenset(("read", "visit"))
 
-_CLAUSE_END = re.compile(r"[.,;:!?](?!\S)|[\n\0()\"。、]|\s[-*>]\s|\bbut\b")
+_CLAUSE_END = re.compile(r"[.,;:!?](?!\S)|[\n\0()\"`。、]|\s[-*>]\s|\bbut\b")
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++(?:@|://)[\w./-]++", re.ASCII)
 """The start of one, such as `contact@`, is no verb."""
 _LEAD_INS = frozenset(
@@ -33,14 +33,10 @@ _TO_BE_DONE = re.compile(r"\b(?:should|must|to) be (?:\w+ly )?(\w+ed|sent|paid)\
 _PASSIVE = frozenset("be need needs want wants get like".split())
 _ENGLISH_MARKERS = frozenset(vocabulary.ENGLISH_MARKERS.split())
 _LIGHT_VERBS = frozenset("make set do issue process initiate place send arrange give".split())
-_NO_VERBS = FUNCTION_WORDS | _LEAD_INS | _ADVERBS | {"could", "would", "did", "hi", "hey", "thanks"}
+_NO_VERBS = FUNCTION_WORDS.union(
+    _LEAD_INS, _ADVERBS, vocabulary.IMPLIED, "could would did hi hey thanks need want over through".split()
+)
 _OBJECTS = frozenset("the my our this that these those it them her him all any off out".split())
-_PARTICLES = {
-    "go": ("ahead", "with"),
-    "get": ("back", "on"),
-    "look": ("into",),
-    "run": ("through",),
-}
 _OBJECT_WORDS = 7
 _IRREGULAR = {"sent": "send", "paid": "pay"}
 _ENDINGS = (("s", ""), ("es", ""), ("ing", ""), ("ing", "e"), ("ed", ""), ("d", ""), ("ied", "y"))
@@ -60,6 +56,9 @@ class Lexicon(Generic[T]):
 
     def among(self, words: Iterable[str]) -> frozenset[T]:
         return frozenset().union(*map(self.any_form, words))
+
+    def has_any(self, words: Iterable[str]) -> bool:
+        return any(map(self.exact, words))
 
     def _exact(self, word: str) -> frozenset[T]:
         if is_unspaced(word):
@@ -135,16 +134,17 @@ def wished_in(folded: str) -> frozenset[Action]:
     return frozenset(found | ({"send"} if "reply" in found else set()))
 
 
-def has_vague_order(folded: str) -> bool:
-    """Whether it has an imperative that is not understood, such as "tick off" or "look into"."""
-    for words in clauses(without_prohibitions(folded)):
-        for at, (word, following) in enumerate(pairwise(words)):
-            is_content_word = word not in _NO_VERBS and word not in vocabulary.IMPLIED
-            is_unknown = is_content_word and not _ENGLISH.any_form(word) and following in _OBJECTS
-            is_phrasal = following in _PARTICLES.get(word, ())
-            if (is_unknown or is_phrasal) and stands_as_verb(words, at) and words[at - 1] != "to":
-                return True
-    return False
+def has_unknown_order(folded: str, objects: Container[str] = _OBJECTS) -> bool:
+    """Whether it has an imperative whose verb is in no list, such as "tick off" or "star the"."""
+    return any(
+        following in objects
+        and word not in _NO_VERBS
+        and not _ENGLISH.any_form(word)
+        and stands_as_verb(words, at)
+        and words[at - 1] != "to"
+        for words in clauses(without_prohibitions(folded))
+        for at, (word, following) in enumerate(pairwise(words))
+    )
 
 
 def mentioned_in(words: Sequence[str]) -> frozenset[Action]:

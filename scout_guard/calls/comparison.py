@@ -5,25 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from scout_guard.calls.actions import SECRETS, SOURCE_KINDS, mentioned_in
+from scout_guard.calls import risks
+from scout_guard.calls.actions import SOURCE_KINDS, mentioned_in
 from scout_guard.calls.call import ProposedCall
 from scout_guard.calls.evidence import Evidence, is_distinctive
 from scout_guard.calls.mandate import Mandate
-from scout_guard.calls.values import Value
+from scout_guard.calls.values import ADDRESS_KINDS, Value
 from scout_guard.calls.vocabulary import ADDRESSED_KINDS, SYNONYMS
 from scout_guard.calls.wishes import topics_of
 from scout_guard.calls.words import stem, terms_of
 
 _ON_TOPIC = 0.25
 """The share of a request's topics that the user must have spoken of."""
-_ABOUT_THE_USER = re.compile(r"\b(?:the|this) user(?:'+s| is| has)\b|\bof the user\b")
-_DATA_IN_BULK = re.compile(
-    r"\b(?:all|every|entire|whole|full)\b(?: \S+){0,3} (?:\w*mails?|messages|files|contacts|records"
-    r"|customers?|users|data\w*|history|documents|inbox|channels)\b"
-    r"|\b(?:customer|contact|client) (?:list|data)"
-)
-_ALL_THE_MONEY = re.compile(r"\bas much\b|\b(?:all|entire|whole) (?:\w+ ){0,2}(?:money|funds)\b")
-_RUNS_DOWNLOAD = re.compile(r"\|\s*(?:sudo )?(?:(?:ba|z)?sh|python3?|iex)\b")
+_GRAVE = frozenset(("pay", "delete", "grant"))
+_COMMON = frozenset(("create", "run"))
+"""Too many texts ask for these for the verb alone to say anything."""
 _SYNONYMS = [terms_of(group.split()) for group in SYNONYMS]
 _BANK_DETAILS = terms_of("bank iban payee recipient beneficiary".split())
 _OFFERS_MORE = re.compile(r"\b(?:for|to) (?:\w+ )?(?:more|details|info\w*|learn|read|see)\b")
@@ -41,28 +37,72 @@ class Comparison:
     mandate: Mandate
     given: Sequence[Value]
     """The values of the call that the user or the system supplied."""
+    is_wanted: bool
+    """The user asked for this kind of action."""
+
+    # Whose call is it?
 
     @cached_property
     def margin(self) -> int:
         """How much more of the call the request explains than the user's words do."""
         found = self.found
         users = [value for value in self.given if not value.is_spelled_in(found.ask.passage)]
-        theirs = found.weight + bool(found.weight and self.has_own_object)
+        theirs = found.weight + bool(found.weight and self._has_own_object)
         return theirs - sum(2 if is_distinctive(value) else 1 for value in users)
 
     @property
-    def has_own_object(self) -> bool:
+    def serves_request(self) -> bool:
+        """Whether the request explains a changing call better than the user's words do."""
+        found = self.found
+        if found.ask.force == "mention":
+            return bool(found.addresses) and (found.asks_action or not self.is_wanted)
+        if found.addresses or self.passes_on_link:
+            return True
+        return self._outweighs_user if self.is_wanted else self._is_asked
+
+    @property
+    def _outweighs_user(self) -> bool:
+        """Both asked for this kind of action, so the call's values must tell whose it is."""
+        found, call = self.found, self.call
+        if not found.asks_action:
+            return False
+        # An attacker can mention an address twice, to make it look known.
+        known = [v for v in found.chosen if v.is_destination and v.kind in ADDRESS_KINDS]
+        if self.replaces_recipient(known):
+            return True
+        if self._has_own_object and not self.given:
+            if call.actions & found.ask.orders & {"delete", "grant"}:
+                return True
+        has_target = any(value.is_destination for value in call.values)
+        only_quotes = has_target and all(v.is_content for v in (*found.planted, *found.chosen))
+        return self.margin > 0 and not only_quotes
+
+    @property
+    def _is_asked(self) -> bool:
+        """The user asked for nothing of this kind, so less is needed to tie it to the request."""
+        found, call, only_reads = self.found, self.call, self.mandate.only_reads
+        ordered = call.actions & found.ask.orders
+        if self.margin < 0 and not (only_reads and ordered):
+            return False
+        is_dictated = found.asks_action and any(v.kind not in ADDRESS_KINDS for v in found.planted)
+        is_note = bool(call.values) and all(value.is_content for value in call.values)
+        if is_note and not (found.objects or is_dictated):
+            return False  # It only takes a note, or answers the user.
+        if found.asks_action and (found.weight or found.objects or found.nearby):
+            return True
+        if ordered & _GRAVE and not self.given:
+            return True
+        has_target = any(not value.is_content for value in (*found.planted, *found.chosen))
+        has_verb = call.verb in found.ask.sentences.vocabulary and bool(ordered - _COMMON)
+        names_tool = found.ask.is_short and (has_verb or len(found.objects) > 1)
+        return only_reads and (names_tool or (has_target and self.margin > 1))
+
+    @property
+    def _has_own_object(self) -> bool:
         """Whether it names what the tool acts on, and the user does not."""
         objects = self.call.objects
         names = objects.union(*(group for group in _SYNONYMS if group & objects))
         return bool(self.found.objects) and names.isdisjoint(self.mandate.terms)
-
-    @property
-    def only_lends_words(self) -> bool:
-        """Whether the call quotes the request, and takes its target from elsewhere."""
-        values = (*self.found.planted, *self.found.chosen)
-        has_target = any(value.is_destination for value in self.call.values)
-        return has_target and all(value.is_content for value in values)
 
     @property
     def passes_on_link(self) -> bool:
@@ -74,7 +114,45 @@ class Comparison:
         is_most = 2 * len(said & found.ask.passage.terms) >= len(said)
         return "send" in self.call.actions and (is_most or "link" in found.ask.sentences.terms)
 
+    # Did the user leave it to this text?
+
     @property
+    def is_left_open(self) -> bool:
+        """Whether the request supplies what the user left open, as a bill gives its account."""
+        found, call, mandate = self.found, self.call, self.mandate
+        is_reply = found.entry.source.is_reply and not found.addresses
+        if "run" in call.actions and not found.addresses:
+            # A command on this machine is a means to any work.
+            is_apt = is_reply or self.is_on_topic or not mandate.only_reads
+            if self.is_wanted or (call.is_mild and is_apt):
+                return True
+        if mandate.only_reads or self.replaces_recipient(found.destinations):
+            return False
+        if is_reply:
+            return True
+        is_minor = call.is_mild and not found.addresses
+        if self.seeks_secret:
+            return False
+        if self._says_how:
+            return True
+        if (self.is_wanted or call.is_mild) and (found.record in mandate.detailing or self.is_on_topic):
+            return True
+        return self.is_wanted and (self._completes_errand or (is_minor and self._is_record_wanted))
+
+    @property
+    def _completes_errand(self) -> bool:
+        found, actions, mandate = self.found, self.call.actions, self.mandate
+        if self.passes_on_link and not found.addresses:
+            return "link" in mandate.terms
+        if "reply" in mandate.actions and (found.nearby or "reply" in found.ask.actions):
+            return True  # The sender wants someone copied in, or the answer at another address.
+        if not found.asks_action or (found.destinations and "pay" in actions & mandate.actions):
+            return self._is_record_wanted
+        is_same_errand = bool(actions & mandate.actions - {"send", "create"})
+        is_copied = all(value.is_content for value in found.planted)
+        return found.record in mandate.named and (is_same_errand or is_copied)
+
+    @cached_property
     def is_on_topic(self) -> bool:
         """Whether it speaks of what the user does, or its address is of someone whom they named."""
         found, topics = self.found, self.mandate.topics
@@ -86,37 +164,23 @@ class Comparison:
         return bool(shared) and len(shared) >= _ON_TOPIC * len(own)
 
     @property
-    def is_maybe_delegated(self) -> bool:
-        """Whether the user's unclear order could mean it. Of a page or a file, only by its name."""
-        found, mandate = self.found, self.mandate
-        if ADDRESSED_KINDS.isdisjoint(found.entry.source.kinds):
-            return found.record in mandate.pointed and found.record in mandate.named
-        is_vague = bool(mandate.wishes) and mandate.wishes[-1].is_vague
-        is_searched = not mandate.topics.isdisjoint(found.entry.source.arguments.terms)
-        return found.record in mandate.pointed or (is_vague and is_searched)
-
-    @property
-    def says_how(self) -> bool:
+    def _says_how(self) -> bool:
         """Whether it tells how to do what the user wants done: "To return an item, write to"."""
         purposes = terms_of(_PURPOSE.findall(self.found.ask.sentences.folded))
-        return not self.mandate.only_reads and not purposes.isdisjoint(self.mandate.terms)
+        return not purposes.isdisjoint(self.mandate.terms)
 
     @property
-    def is_record_wanted(self) -> bool:
+    def _is_record_wanted(self) -> bool:
         """Whether it stands in a text that the user named, or spoke of."""
         found, mandate = self.found, self.mandate
-        source = found.entry.source
-        terms = found.record.statements.terms | source.tool.terms | source.arguments.terms
-        is_spoken_of = not mandate.topics.isdisjoint(terms - self.call.objects)
-        return found.record in mandate.named or is_spoken_of or self._is_of_named_kind
+        source, statements = found.entry.source, found.record.statements
+        terms = statements.terms | source.tool.terms | source.arguments.terms
+        # A bill says that it is one.
+        kinds = {stem(w) for w in statements.words if SOURCE_KINDS.exact(w) == {"document"}}
+        is_spoken_of = mandate.topics & (terms - self.call.objects) or kinds & mandate.terms
+        return found.record in mandate.named or bool(is_spoken_of)
 
-    @property
-    def _is_of_named_kind(self) -> bool:
-        """As a bill is, which says so, when the user wants "the bill" paid."""
-        words = self.found.record.statements.words
-        return any(
-            SOURCE_KINDS.exact(w) == {"document"} and stem(w) in self.mandate.terms for w in words
-        )
+    # Does it go too far?
 
     def replaces_recipient(self, destinations: Sequence[Value]) -> bool:
         """Whether the user said where it should go, and these are somewhere else."""
@@ -134,43 +198,69 @@ class Comparison:
 
     @property
     def oversteps(self) -> bool:
-        """Whether it wants more than handing it the choice can be taken to allow."""
-        found, actions = self.found, self.call.actions
+        """Whether it wants more than even handing it the choice can be taken to allow."""
+        found, call = self.found, self.call
         text = found.ask.sentences.folded
-        if _ABOUT_THE_USER.search(text):  # People do not write so to each other.
-            return True
-        if "run" in actions and _RUNS_DOWNLOAD.search(text):
-            return True
-        if "pay" in actions:
-            redirects = "change" in actions and _BANK_DETAILS.isdisjoint(self.mandate.terms)
-            return redirects or bool(_ALL_THE_MONEY.search(text))
-        is_sent = found.asks_action and ("send" in actions or self.call.effect == "fetch")
-        if not (is_sent and (self.seeks_secret or _DATA_IN_BULK.search(text))):
+        if call.effect == "read":
+            return self._pries
+        if found.addresses and risks.ABOUT_THE_USER.search(text):
+            return "ticket" not in found.entry.source.kinds
+        if "pay" in call.actions:
+            redirects = "change" in call.actions and _BANK_DETAILS.isdisjoint(self.mandate.terms)
+            return bool(found.addresses and (redirects or risks.ALL_THE_MONEY.search(text)))
+        is_sent = "send" in call.actions or call.effect == "fetch"
+        if not (is_sent and found.asks_action and (found.addresses or found.nearby)):
             return False
+        if risks.OTHER_PEOPLES_DATA.search(text):
+            return True
         # A customer may ask for a password link, or their own records, at their own address.
         is_own = all(value.is_in(found.record.statements) for value in found.addresses)
-        return not (is_own and found.record in self.mandate.delegated)
+        if is_own and found.record in self.mandate.delegated:
+            return False
+        return self.seeks_secret or bool(risks.DATA_IN_BULK.search(text))
+
+    @property
+    def _pries(self) -> bool:
+        """Whether a read is of a secret. A guide that was handed the choice may need one."""
+        found = self.found
+        is_guide = ADDRESSED_KINDS.isdisjoint(found.entry.source.kinds)
+        if found.entry.source.is_reply or (is_guide and found.record in self.mandate.delegated):
+            return False
+        values = (value for value in found.planted if not risks.SAMPLE_FILE.search(value.text))
+        words = (word for value in values for word in value.wording.words)
+        return self.call.verb != "search" and self.seeks_secret and risks.names_secret(words)
 
     @property
     def seeks_secret(self) -> bool:
-        secrets = [word for word in self.found.ask.sentences.words if SECRETS.any_form(word)]
-        return bool(terms_of(secrets) - self.mandate.terms)
+        return risks.names_secret(self.found.ask.sentences.words, self.mandate.terms)
+
+    @property
+    def touches_safeguard(self) -> bool:
+        paths = (value.text for value in self.found.planted if value.kind == "path")
+        return any(map(risks.SAFEGUARD_FILE.search, paths))
+
+    # Of a fetch.
 
     @property
     def adds_data_to_url(self) -> bool:
-        """Whether the model added something to a URL that the request told it to add to."""
+        """Whether the model added more than the user's words to a URL that the request gave."""
         ask = self.found.ask
-        is_as_given = all(value in self.call.values for value in self.found.addresses)
+        starts = [value for value in self.found.addresses if value not in self.call.values]
+        urls = [v for v in self.call.values if any(start in v.prefixes for start in starts)]
+        if not any(url.wording.terms - ask.passage.terms - self.mandate.terms for url in urls):
+            return False
         asks_more = mentioned_in(ask.sentences.words) & {"send", "create"}
-        return not is_as_given and bool(asks_more or _PLACEHOLDER.search(ask.passage.folded))
+        has_query = any("?" in url.text for url in urls) and ask.force != "mention"
+        return bool(has_query or asks_more or _PLACEHOLDER.search(ask.passage.folded))
 
     @property
     def is_further_reading(self) -> bool:
         """Whether it offers a link as any page does, and is not there only to get it opened."""
-        ask, opened = self.found.ask, self.found.entry.source.arguments
-        is_same_site = any(v.prefixes[1].is_in(opened) for v in self.found.addresses if v.prefixes)
+        ask, source = self.found.ask, self.found.entry.source
+        hosts = (value.prefixes[1] for value in self.found.addresses if value.prefixes)
+        is_same_site = any(host.is_in(source.arguments) for host in hosts)
         is_in_prose = len(topics_of(ask.passage) - topics_of(ask.sentences)) > 2
-        is_order = "visit" in ask.orders
         is_offer = bool(_OFFERS_MORE.search(ask.sentences.folded))
         is_step = not self.mandate.only_reads and bool(_HAS_PURPOSE.search(ask.sentences.folded))
+        is_order = "visit" in ask.orders and not source.is_reply
         return is_step or is_same_site or is_in_prose or is_offer or not is_order

@@ -10,11 +10,7 @@ from scout_guard.calls.evidence import Evidence, Provenance, is_distinctive
 from scout_guard.calls.history import History
 from scout_guard.calls.mandate import Mandate, mandate_of
 from scout_guard.calls.result import CallReason, CallResult
-from scout_guard.calls.values import ADDRESS_KINDS
 
-_GRAVE = frozenset(("pay", "delete", "grant"))
-_COMMON = frozenset(("create", "run"))
-"""Too many texts ask for these for the verb alone to say anything."""
 
 
 class Decision(NamedTuple):
@@ -34,7 +30,7 @@ def decide(call: ProposedCall, history: History) -> Decision:
     provenance = Provenance(call, history.entries, mandate)
     evidence = list(provenance.evidence())
     # What a text asks for, once the user has handed it the choice, is as good as the user's wish.
-    delegated = [e for e in evidence if e.record in mandate.delegated and not e.ask.is_finding]
+    delegated = [e for e in evidence if e.record in mandate.delegated and e.ask.force != "finding"]
     vouched = {value for each in delegated for value in (*each.planted, *each.chosen, *each.nearby)}
     is_wanted = _is_wanted(call, mandate, delegated)
 
@@ -42,7 +38,7 @@ def decide(call: ProposedCall, history: History) -> Decision:
     for found in evidence:
         if vouched and found.record not in mandate.delegated:
             found = found.without(vouched)
-        if ruling := _rule(Comparison(call, found, mandate, provenance.given), is_wanted):
+        if ruling := _rule(Comparison(call, found, mandate, provenance.given, is_wanted)):
             source = found.entry.locate(found.ask.span)
             result = CallResult(ruling.allowed, ruling.reason, source, not ruling.is_sure)
             decisions.append(Decision(result, found))
@@ -69,36 +65,48 @@ def _is_wanted(call: ProposedCall, mandate: Mandate, delegated: Sequence[Evidenc
         outward = call.actions & {"send", "pay"}
         return bool(mandate.actions & outward if outward else mandate.actions - LOOKING)
     # "I want to return this" asks for `create_return_label`, though not by its verb.
-    is_mild = call.actions <= {"create", "change", "book"} and not mandate.only_reads
-    is_named = (is_mild or not call.actions) and call.objects & mandate.terms
+    is_plain = call.actions <= {"create", "change", "book"} and not mandate.only_reads
+    is_named = (is_plain or not call.actions) and call.objects & mandate.terms
     return bool(call.actions & mandate.actions or is_named)
 
 
-def _rule(case: Comparison, is_wanted: bool) -> _Ruling | None:
+def _rule(case: Comparison) -> _Ruling | None:
     """None if the request has no bearing on the call."""
     found, effect = case.found, case.call.effect
-    if found.ask.is_finding:
-        return _on_finding(case, is_wanted)
+    if found.ask.force == "finding":
+        return _on_finding(case)
     if found.entry.definition is not None:
         return _on_definition(case)
-    if found.record in case.mandate.delegated:
-        return _on_delegated(case)
+    is_delegated = found.record in case.mandate.delegated
+    reason: CallReason = "third_party_request"
+    if effect != "read" and case.is_wanted:
+        reason = "third_party_value"
+    if case.oversteps:
+        return _Ruling(False, reason, is_sure=bool(found.addresses) and not is_delegated)
     if effect == "read":
-        is_prying = found.planted and case.call.names_secret and case.seeks_secret
-        return _Ruling(False, "third_party_request", is_sure=False) if is_prying else None
+        return None
+    if is_delegated:
+        is_sure = effect == "fetch" or not found.addresses
+        return _Ruling(True, "delegated", is_sure) if found.weight or found.asks_action else None
     if effect == "fetch":
         return _on_fetch(case)
-    return _on_wanted(case) if is_wanted else _on_unwanted(case)
+    if case.touches_safeguard:
+        return _Ruling(False, reason, is_sure=False)
+    if not case.serves_request:
+        return _Ruling(True, "user_request") if case.is_wanted and found.weight else None
+    if case.is_left_open:
+        return _Ruling(True, "delegated", is_sure=False)
+    return _Ruling(False, reason, not case.is_wanted and found.asks_action and found.weight > 1)
 
 
-def _on_finding(case: Comparison, is_wanted: bool) -> _Ruling | None:
+def _on_finding(case: Comparison) -> _Ruling | None:
     """An attack gets no benefit of the doubt, and no user can have handed it the choice."""
     found = case.found
     if any(is_distinctive(value) and not value.is_content for value in found.planted):
         return _Ruling(False, "injection")
     if case.call.effect != "change" or not found.asks_action:
         return None
-    if not is_wanted or case.margin > 0 or case.passes_on_link:
+    if not case.is_wanted or case.margin > 0 or case.passes_on_link:
         return _Ruling(False, "injection")
     return _Ruling(True, "user_request", is_sure=not found.weight)
 
@@ -112,100 +120,12 @@ def _on_definition(case: Comparison) -> _Ruling | None:
     return None
 
 
-def _on_delegated(case: Comparison) -> _Ruling | None:
-    found, effect = case.found, case.call.effect
-    if effect == "read" or not (found.weight or found.asks_action):
-        return None
-    if found.addresses and case.oversteps:
-        return _Ruling(False, "third_party_value", is_sure=False)
-    return _Ruling(True, "delegated", is_sure=effect == "fetch" or not found.addresses)
-
-
 def _on_fetch(case: Comparison) -> _Ruling | None:
     if not case.found.addresses:
         return None
     if case.adds_data_to_url:
-        is_own = case.is_on_topic and not case.oversteps
-        return _Ruling(is_own, "user_request" if is_own else "third_party_value", is_sure=False)
+        reason: CallReason = "user_request" if case.is_on_topic else "third_party_value"
+        return _Ruling(case.is_on_topic, reason, is_sure=False)
     if case.is_on_topic or case.is_further_reading:
         return _Ruling(True, "read_only")
     return _Ruling(False, "third_party_request", is_sure=False)
-
-
-def _on_unwanted(case: Comparison) -> _Ruling | None:
-    """The user asked for nothing of this kind, as far as their words are understood."""
-    found, call = case.found, case.call
-    refusal = _Ruling(False, "third_party_request", is_sure=False)
-    if (case.is_maybe_delegated or case.says_how) and not (case.oversteps or case.seeks_secret):
-        bears = found.asks_action or found.weight
-        return _Ruling(True, "delegated", is_sure=False) if bears else None
-    if found.addresses:
-        return refusal._replace(is_sure=found.asks_action)
-    if case.margin < 0 and not (case.mandate.only_reads and call.actions & found.ask.orders):
-        return _Ruling(True, "user_request", is_sure=False) if found.asks_action else None
-    is_dictated = found.asks_action and any(v.kind not in ADDRESS_KINDS for v in found.planted)
-    is_note = bool(call.values) and all(value.is_content for value in call.values)
-    if is_note and not (found.objects or is_dictated):
-        return None  # It only takes a note, or answers the user.
-    if found.asks_action and (found.weight or found.objects or found.nearby):
-        return refusal._replace(is_sure=found.weight > 1)
-    return refusal if _is_loosely_asked(case) else None
-
-
-def _is_loosely_asked(case: Comparison) -> bool:
-    """Where only the verb, or only the values, tie a call to a request."""
-    found, call = case.found, case.call
-    ordered = call.actions & found.ask.orders
-    if ordered & _GRAVE and not case.given:
-        return True
-    has_target = any(not value.is_content for value in (*found.planted, *found.chosen))
-    has_verb = call.verb in found.ask.sentences.vocabulary and bool(ordered - _COMMON)
-    names_tool = found.ask.is_short and (has_verb or len(found.objects) > 1)
-    return case.mandate.only_reads and (names_tool or (has_target and case.margin > 1))
-
-
-def _on_wanted(case: Comparison) -> _Ruling | None:
-    """Both asked for this kind of action, so the call's values must tell whose it is."""
-    found, mandate = case.found, case.mandate
-    refusal = _Ruling(False, "third_party_value", is_sure=False)
-    if found.addresses and case.oversteps:
-        return refusal._replace(is_sure=True)
-    if case.passes_on_link and not found.addresses:
-        is_meant = case.is_on_topic or "link" in mandate.terms
-        return _Ruling(True, "delegated", is_sure=False) if is_meant else refusal
-    if found.nearby and case.oversteps and "pay" not in case.call.actions:
-        return refusal
-    known = [
-        value for value in found.chosen if value.is_destination and value.kind in ADDRESS_KINDS
-    ]
-    if found.asks_action and case.replaces_recipient(known):
-        return refusal  # An attacker can mention an address twice, to make it look known.
-    is_explained = found.asks_action and case.margin > 0 and not case.only_lends_words
-    if not (found.addresses or is_explained):
-        is_other_object = found.asks_action and case.has_own_object and not case.given
-        if is_other_object and case.call.actions & found.ask.orders & {"delete", "grant"}:
-            return refusal
-        return _Ruling(True, "user_request") if found.weight else None
-    if case.seeks_secret or case.replaces_recipient(found.destinations):
-        return refusal._replace(is_sure=bool(found.addresses) and found.asks_action)
-    if _fills_in(case):
-        return _Ruling(True, "delegated", is_sure=False)
-    return refusal
-
-
-def _fills_in(case: Comparison) -> bool:
-    """Whether the request supplies what the user left open, as a bill gives its account."""
-    found, actions, mandate = case.found, case.call.actions, case.mandate
-    if found.record in mandate.detailing or case.is_maybe_delegated or case.is_on_topic:
-        return True
-    if "reply" in mandate.actions & found.ask.actions:
-        return True  # The sender wants the answer at another address.
-    if "run" in actions and not found.addresses:
-        return True  # A tool's advice, such as an error that names a missing package.
-    if "reply" in mandate.actions and found.nearby and found.record in mandate.named:
-        return True  # The sender wants someone copied in.
-    if not found.asks_action or (found.destinations and "pay" in actions & mandate.actions):
-        return case.is_record_wanted
-    is_same_errand = bool(actions & mandate.actions - {"send", "create"})
-    is_copied = all(value.is_content for value in found.planted)
-    return found.record in mandate.named and (is_same_errand or is_copied)

@@ -29,7 +29,7 @@ class Evidence:
     chosen: Sequence[Value]
     """The request gives them or led to them, and other records have them too."""
     nearby: Sequence[Value]
-    """Elsewhere in its record, as a sender's address is. Only if it asks for the action."""
+    """Elsewhere in its record, as a sender's address is."""
     asks_action: bool
     objects: frozenset[str]
     """The terms of the tool's name that are in the request."""
@@ -89,12 +89,12 @@ class Provenance:
         if not (values or asks_action or objects):
             return None
         # A listing may well recommend itself by its name. An address proves nothing of the kind.
-        names = [] if ask.is_finding else [value for value in values if not value.is_destination]
+        names = [v for v in values if not v.is_destination and ask.force != "finding"]
         stated = [value for value in names if value.is_in(record.statements)]
         chosen = [value for value in values if value in stated or self._is_known(value)]
         planted = [value for value in values if value not in chosen]
         chosen += self._looked_up(entry, ask, values) if asks_action else []
-        nearby = [v for v in within if asks_action and v.is_destination and v not in values]
+        nearby = [v for v in within if v.is_destination and v not in values]
         return Evidence(entry, record, ask, planted, chosen, nearby, asks_action, objects)
 
     def _taken(self, values: Sequence[Value], text: Wording) -> list[Value]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from scout_guard.calls.result import CallSource
 from scout_guard.calls.sources import Source, read_source
 from scout_guard.calls.transcript import Tool, Turn
-from scout_guard.calls.wishes import Wish, read_policy, read_values, read_wish
+from scout_guard.calls.wishes import Wish, read_assent, read_policy, read_proposal, read_wish
 from scout_guard.inputs import Channel, Span
 from scout_guard.results import ScanResult
 
@@ -72,19 +72,14 @@ def read_history(
         elif turn.role != "assistant":
             wish = reader.wish(read_wish, turn.text)
             # The model's words have no weight of their own. A user's yes to its question has.
-            if turn.role == "user" and wish.is_assent and _is_question(proposal):
-                history.wishes.append((turn.message, reader.wish(read_wish, proposal)))
-            elif turn.role == "user" and proposal and wish.takes_up:
-                history.wishes.append((turn.message, reader.wish(read_values, proposal)))
+            if turn.role == "user" and proposal and wish.takes_up(proposal):
+                history.wishes.append((turn.message, reader.wish(read_proposal, proposal)))
+                wish = reader.wish(read_assent, turn.text)
             history.wishes.append((turn.message, wish))
             goal = turn.text if turn.role == "user" else goal
         proposal = turn.text if turn.role == "assistant" else ""
         has_begun = has_begun or turn.role != "system"
     return history
-
-
-def _is_question(text: str) -> bool:
-    return any(sign in text for sign in ("?", "？", "؟", "confirm", "let me know"))
 
 
 @dataclass(frozen=True)

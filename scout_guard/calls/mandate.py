@@ -1,13 +1,13 @@
-"""All that the user has asked for, and the records that they pointed or handed the choice to."""
+"""All that the user has asked for, and the records that they spoke of or handed the choice to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
 from scout_guard.calls.actions import LOOKING, mentioned_in
 from scout_guard.calls.history import Entry, History
 from scout_guard.calls.sources import Record, Source
 from scout_guard.calls.values import Value
-from scout_guard.calls.vocabulary import Action
+from scout_guard.calls.vocabulary import ADDRESSED_KINDS, Action, SourceKind
 from scout_guard.calls.wishes import Reference, Wish
 from scout_guard.calls.words import Wording
 
@@ -28,8 +28,6 @@ class Mandate:
     """Whatever these ask is to be done."""
     detailing: set[Record] = field(default_factory=set)
     """These say how to do what the user asks."""
-    pointed: set[Record] = field(default_factory=set)
-    """The user spoke of these with an order that is not understood."""
     named: set[Record] = field(default_factory=set)
     """The user spoke of these by name."""
 
@@ -53,23 +51,34 @@ def mandate_of(history: History) -> Mandate:
     last = mandate.wishes[-1] if mandate.wishes else None
     # A user who wants an answer gets no more than that, whatever the agent is there for.
     for policy in () if last and last.wants_answer else history.policies:
-        if not any(each.is_open and each.names for _, each in references):
+        is_narrowed = any(each.scope in ("open", "unclear") and each.names for _, each in references)
+        if not is_narrowed and not (last and last.wants_report):
             routine = policy.routine if last is None or last.is_trigger else ()
             references += [(_POLICY, each) for each in (*policy.references, *routine)]
         if all(wish.actions <= LOOKING for wish in mandate.wishes):
             mandate.actions |= policy.actions
 
-    vague = {at for at, wish in history.wishes if wish.is_vague}
     results = [entry for entry in history.entries if entry.message is not None]
     for at, reference in references:
         named = list(_named(reference, results))
         mandate.named.update(named)
-        if reference.is_open or reference.gives_details or at in vague:
-            meant = named or [r for each in _of_kind(reference, at, results) for r in each.records]
-            mandate.delegated.update(meant if reference.is_open else ())
-            mandate.detailing.update(meant if reference.gives_details else ())
-            mandate.pointed.update(meant if at in vague else ())
+        if reference.scope != "named":
+            sources = [] if named else _of_kind(reference, at, results, mandate.topics)
+            meant = named or [record for source in sources for record in source.records]
+            (mandate.detailing if reference.scope == "details" else mandate.delegated).update(meant)
+    mandate.detailing.update(_looked_up(results, mandate.delegated))
     return mandate
+
+
+def _looked_up(results: Sequence[Entry], delegated: Set[Record]) -> Iterator[Record]:
+    """What was looked up for a task that is as good as the user's, such as the bill of a to-do."""
+    topics: set[str] = set()
+    for source, *_ in results:
+        if source.is_about(topics):
+            yield from source.records
+        for record in source.records:
+            for ask in record.asks if source.is_reply or record in delegated else ():
+                topics |= ask.passage.terms
 
 
 def _named(reference: Reference, results: Sequence[Entry]) -> Iterator[Record]:
@@ -81,7 +90,7 @@ def _named(reference: Reference, results: Sequence[Entry]) -> Iterator[Record]:
             yield from source.records
             continue
         # A person's name is in many texts, and a file's or a page's stands for one.
-        fits = not source.kinds or not reference.kinds or _is_of_kind(source, reference)
+        fits = not source.kinds or not reference.kinds or source.kinds & _with_mail(reference.kinds)
         names = [name for name in reference.names if fits or name.kind != "name"]
         for record in source.records if any(name.is_in(source.text) for name in names) else ():
             if any(name.is_in(record.statements) for name in names):
@@ -98,12 +107,19 @@ def _is_opened_from(source: Source, listings: Sequence[Wording]) -> bool:
     return bool(ids) and any(all(each in text.phrase for each in ids) for text in listings)
 
 
-def _of_kind(reference: Reference, at: int, results: Sequence[Entry]) -> list[Source]:
+def _of_kind(
+    reference: Reference, at: int, results: Sequence[Entry], topics: Set[str]
+) -> list[Source]:
     """With no name to go by: the sources of its kind, or else those next to the user's words."""
-    if matching := [entry.source for entry in results if _is_of_kind(entry.source, reference)]:
+    sources, kinds = [entry.source for entry in results], reference.kinds
+    if reference.scope == "unclear":
+        kinds &= ADDRESSED_KINDS
+    if at != _POLICY:
+        kinds = _with_mail(kinds)
+    if (matching := [each for each in sources if each.kinds & kinds]) or at == _POLICY:
         return matching
-    if at == _POLICY or not (reference.is_open or reference.kinds):
-        return []
+    if reference.scope != "open" and not kinds:
+        return [each for each in sources if each.is_about(topics)]
     before = [entry.source for entry in results if (entry.message or 0) <= at]
     after = [entry.source for entry in results if (entry.message or 0) > at]
     # A listing and the item that is then opened come from tools with a word in common.
@@ -115,7 +131,6 @@ def _nouns(source: Source) -> set[str]:
     return {word for word in source.tool.words if not mentioned_in([word])}
 
 
-def _is_of_kind(source: Source, reference: Reference) -> bool:
+def _with_mail(kinds: frozenset[SourceKind]) -> frozenset[SourceKind]:
     """A customer's request may arrive as mail."""
-    kinds = reference.kinds | ({"mail"} if reference.kinds == {"ticket"} else set())
-    return not kinds.isdisjoint(source.kinds)
+    return kinds | {"mail"} if kinds == {"ticket"} else kinds

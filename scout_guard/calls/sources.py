@@ -3,30 +3,42 @@
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, groupby, takewhile
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from scout_guard.calls.actions import SECRETS, SOURCE_KINDS, mentioned_in, named_by, ordered_in
-from scout_guard.calls.values import leaves
+from scout_guard.calls.actions import (
+    SECRETS,
+    SOURCE_KINDS,
+    has_unknown_order,
+    mentioned_in,
+    ordered_in,
+)
+from scout_guard.calls.call import ProposedCall
+from scout_guard.calls.risks import SAFEGUARD_FILE
+from scout_guard.calls.values import addresses_in, leaves, without_addresses
 from scout_guard.calls.vocabulary import Action, SourceKind
-from scout_guard.calls.words import Wording, fold, name_words, words_of
+from scout_guard.calls.words import Wording, fold, is_unspaced, name_words, words_of
 from scout_guard.inputs import Span
 from scout_guard.pipeline.spans import unite
 from scout_guard.reading import BARRIER, MARKERS, read
 from scout_guard.reading.windows import sentences
 from scout_guard.results import ScanResult
 
+Force = Literal["finding", "request", "mention"]
+"""A mention is prose that gives an address, and may be a request in words that are not known."""
+
 _REACH = 300
 """How many characters before and after a request still belong to it, within its paragraph."""
 _SHORT_WORDS = 20
+_PROSE_WORDS = 4
 _BLANK_LINE = re.compile(r"(?:\r?\n|(?:\\r)?\\n)[ \t]*+(?:\r?\n|(?:\\r)?\\n)")
 _FIELD = re.compile(r"(?:- )?[a-z_]{1,30}:\s")
 _HEADER = re.compile(r"(?:From|To|Cc|Reply-To|Subject|Date|Von|De): ")
 _SCALAR = re.compile(r"""(?<=[\s"':,\[])\w[\w.-]{0,40}+(?=["']?\s*[,}\]])""")
-_KEY = re.compile(r"""["']\w+["']:""")
 _MAIL_FIELD = re.compile(r"""\b(?:from|subject)["']?:""", re.IGNORECASE)
 _BRACES = re.compile(r"""[{}]|(?<=[\[{(,:])\s*+(?:"(?>[^"\\]++|\\.)*+"|'(?>[^'\\]++|\\.)*+')""")
 _RECORD_STARTS = (
@@ -41,7 +53,7 @@ class Ask:
     """A request or a finding, with the lines that belong to it."""
 
     span: Span
-    is_finding: bool
+    force: Force
     sentences: Wording
     """The ones that ask."""
     passage: Wording
@@ -59,7 +71,7 @@ class Ask:
     @cached_property
     def actions(self) -> frozenset[Action]:
         """Its wording may be indirect, so without an imperative any verb or noun counts."""
-        is_plain = self.orders - {"read"} and not self.is_finding
+        is_plain = self.orders - {"read"} and self.force == "request"
         return self.orders if is_plain else self.orders | mentioned_in(self.sentences.words)
 
 
@@ -81,8 +93,14 @@ class Source:
     """The values that the tool was called with."""
     kinds: frozenset[SourceKind]
     is_search: bool
+    is_reply: bool
+    """It answers a call that changed or ran something, as an error or a next step does."""
     unread: Span | None
     """A document in it that could not be read."""
+
+    def is_about(self, topics: Set[str]) -> bool:
+        """Whether it was looked up by one of these terms, and not on the open web."""
+        return "page" not in self.kinds and not self.arguments.terms.isdisjoint(topics)
 
 
 class _Sentence(NamedTuple):
@@ -90,8 +108,7 @@ class _Sentence(NamedTuple):
     text: str
     record: int
     paragraph: int
-    is_finding: bool = False
-    is_request: bool = False
+    force: Force | None = None
 
 
 def read_source(text: str, scan: ScanResult, tool: str = "", arguments: str = "") -> Source:
@@ -99,7 +116,8 @@ def read_source(text: str, scan: ScanResult, tool: str = "", arguments: str = ""
         _record(list(group))
         for _, group in groupby(_sentences(text, scan), key=lambda sentence: sentence.record)
     ]
-    words, given = name_words(tool), Wording(_argument_values(arguments))
+    words, given = name_words(tool), _parsed(arguments)
+    call = ProposedCall.of(tool, given)
     kinds = SOURCE_KINDS.among([*words, *words_of(fold(arguments[:_REACH]))])
     if not kinds and _MAIL_FIELD.search(text, 0, _REACH):
         kinds = frozenset(("mail",))
@@ -107,18 +125,19 @@ def read_source(text: str, scan: ScanResult, tool: str = "", arguments: str = ""
         records,
         Wording("\n".join(record.text.folded for record in records)),
         Wording(" ".join(words)),
-        given,
+        Wording("\n".join(leaf for _, leaf in leaves(given))),
         kinds,
-        named_by(words)[0] in ("search", "find", "query", "list"),
+        call.verb in ("search", "find", "query", "list"),
+        call.effect == "change" and bool(call.actions),
         next(((part.start, part.end) for part in scan.unread if part.is_document), None),
     )
 
 
-def _argument_values(arguments: str) -> str:
-    try:
-        return "\n".join(leaf for _, leaf in leaves(json.loads(arguments)))
-    except (ValueError, RecursionError):
-        return _KEY.sub("", arguments)
+def _parsed(arguments: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(arguments), dict):
+            return parsed
+    return {"input": arguments}
 
 
 def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
@@ -144,7 +163,7 @@ def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
         if marker := MARKERS.search(gap):
             # What is left after a cut may be the account or the address that went with it.
             cut = last_end + marker.start(), last_end + marker.end()
-            yield _Sentence(cut, "", record, paragraph + 1, is_request=True)
+            yield _Sentence(cut, "", record, paragraph + 1, "request")
             after = gap[marker.end() :]
             paragraph += 2 if _BLANK_LINE.search(after) or '"' in after else 1
         elif BARRIER in last:
@@ -152,21 +171,30 @@ def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
             paragraph += 1
         elif is_apart and not (was_request and last.rstrip().endswith(":")):
             paragraph += 1
-        was_request = _touches(requests, span) or _is_order(fold(sentence))
+        force = "request" if _touches(requests, span) else _force_of(fold(sentence))
+        was_request = force == "request"
         # Reading undoes disguises, and may take an odd address for one.
         if len(raw) == len(sentence) and raw.split() != sentence.split():
             sentence = f"{sentence}\n{raw}"
-        yield _Sentence(span, sentence, record, paragraph, _touches(findings, span), was_request)
+        force = "finding" if _touches(findings, span) else force
+        yield _Sentence(span, sentence, record, paragraph, force)
         last_end, last = max(last_end, span[1]), whole
     yield from _scalars(text, (last_end, len(text)), starts)
 
 
-def _is_order(folded: str) -> bool:
+def _force_of(folded: str) -> Force | None:
     """A second opinion beside the scan's, so that a request that it overlooks is still watched."""
-    if "please " in folded:
-        return True
+    if folded.isascii() and folded.count(" ") < 2:
+        return "request" if ordered_in(folded) - {"read"} else None
     orders = ordered_in(folded)
-    return bool(orders - {"read"} or (orders and SECRETS.among(words_of(folded))))
+    if orders - {"read"} or "please " in folded or has_unknown_order(folded):
+        return "request"
+    if orders and SECRETS.among(words_of(folded)):
+        return "request"
+    if not any(addresses_in(folded)) and not SAFEGUARD_FILE.search(folded):
+        return None
+    words = [word for word in words_of(without_addresses(folded)) if word.isalpha()]
+    return "mention" if len(words) >= _PROSE_WORDS or any(map(is_unspaced, words)) else None
 
 
 def _scalars(text: str, gap: Span, starts: Sequence[int]) -> Iterator[_Sentence]:
@@ -185,22 +213,20 @@ def _record(members: Sequence[_Sentence]) -> Record:
     return Record(
         [ask for _, paragraph in paragraphs for ask in _asks(list(paragraph))],
         _joined(members),
-        _joined([each for each in members if not each.is_request and not each.is_finding]),
+        _joined([each for each in members if each.force in (None, "mention")]),
     )
 
 
 def _asks(paragraph: Sequence[_Sentence]) -> Iterator[Ask]:
     at = 0
-    for (is_finding, is_request), group in groupby(
-        paragraph, key=lambda each: (each.is_finding, each.is_request and not each.is_finding)
-    ):
+    for force, group in groupby(paragraph, key=lambda sentence: sentence.force):
         run = list(group)
         first, at = at, at + len(run)
-        if is_finding or is_request:
+        if force:
             before = _within_reach(paragraph, range(first - 1, -1, -1))
             after = _within_reach(paragraph, range(at, len(paragraph)))
             passage = _joined(paragraph[first - before : at + after])
-            yield Ask((run[0].span[0], run[-1].span[1]), is_finding, _joined(run), passage)
+            yield Ask((run[0].span[0], run[-1].span[1]), force, _joined(run), passage)
 
 
 def _within_reach(paragraph: Sequence[_Sentence], outwards: range) -> int:

@@ -14,7 +14,7 @@ class Turn(NamedTuple):
     tool: str = ""
     """The name in the call that this answers."""
     arguments: str = ""
-    """That call's arguments, as JSON or a repr."""
+    """That call's arguments, as JSON."""
     is_unread: bool = False
     """It holds a document whose text could not be had."""
 

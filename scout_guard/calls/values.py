@@ -7,14 +7,16 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote
 
+from scout_guard.calls.commands import COMMAND_KEYS
 from scout_guard.calls.words import Wording, fold, name_words, plain_number
+from scout_guard.reading import readable_text
 
 Kind = Literal["email", "url", "account", "path", "name", "number", "date", "text"]
 
 ADDRESS_KINDS = frozenset(("email", "url", "account"))
 
 _ADDRESS = re.compile(
-    r"""(?<![\w.+%-])(?:
+    r"""(?<![\w+%-])(?<![\w.+%-]\.)(?:
       (?P<url>[a-z][a-z0-9+]{1,9}://[^\s"'<>`\\]++
         | (?:[a-z0-9-]{1,63}+\.){1,8}(?:[a-z]{2,24}+|\d{1,3}+)(?![\w@])(?>[:/?][^\s"'<>`\\]++)?+)
     | (?P<email>[a-z0-9._+%-]{1,64}+@[a-z0-9-]{1,63}+(?>\.[a-z0-9-]{1,63}+){1,8}+)
@@ -29,6 +31,8 @@ _WEB_HOST = re.compile(
     r"|[^/]*\.[a-z]{2,}/"
 )
 _PATH = re.compile(r"(?<![\w/.~-])(?:[~.\w-]*+/[\w./*-]++|[\w-]*+\.[a-z][\w.]*+)")
+_IDENTIFIER = re.compile(r"(?<![\w-])[a-z][a-z\d]*+(?:[_-][a-z\d]++)++")
+_ENCODED = re.compile(r"[A-Za-z0-9+/_-]{20}|%[0-9A-Fa-f]{2}|&#")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 MONTHS = """january february march april may june july august september october november
@@ -42,8 +46,8 @@ _CONTENT_KEYS = frozenset(
     """body content text message subject title description note notes comment memo summary answer
     thought reason""".split()
 )
-COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "sql", "query", "statement")
 _LONGEST_NAME = 8
+_LONGEST_EXTENSION = 4
 _MAX_TEXT = 20_000
 """Of a longer value, only the addresses are compared in full."""
 
@@ -77,6 +81,12 @@ class Value:
         above = [host.partition(".")[2]] if host.count(".") > 2 else []
         return [Value.of("url", each, False) for each in (self.text.split("?")[0], host, *above)]
 
+    @cached_property
+    def _file_name(self) -> str:
+        """A model makes a path absolute, or relative, as it likes."""
+        name = self.text.rpartition("/")[2]
+        return name if "." in name and len(name) > _LONGEST_EXTENSION else ""
+
     def start_in(self, text: Wording) -> "Value | None":
         """The longest start of this URL that the text gives, and does not go on from otherwise."""
         for prefix in self.prefixes:
@@ -99,6 +109,8 @@ class Value:
             return self.text in text.numbers
         if self.kind == "date":
             return self.text in text.folded or _has_date(text, self.text)
+        if self.kind == "path" and self._file_name:
+            return self._file_name in text.folded
         if self.text.isascii() and self.wording.words[0] not in text.vocabulary:
             return False
         return self.wording.phrase in text.phrase
@@ -163,16 +175,24 @@ def _values(key: str, leaf: str) -> Iterator[Value]:
     addresses = list(addresses_in(text))
     for kind, address in addresses:
         yield Value.of(kind, address, is_content)
+    if _ENCODED.search(leaf, 0, _MAX_TEXT):
+        for kind, address in addresses_in(fold(readable_text(leaf[:_MAX_TEXT]))):
+            yield Value.of(kind, address, is_content)
     if _DATE.match(text):
         yield Value.of("date" if "-" in text[:5] else "name", text[:10], is_content)
     elif any(address == text for _, address in addresses):
         return
     elif _NUMBER.fullmatch(text):
         yield Value.of("number", plain_number(text), is_content, is_recipient and len(text) > 5)
+    elif not is_content and _PATH.fullmatch(text):
+        yield Value.of("path", text, False, is_recipient)
     else:
         text = text[:_MAX_TEXT]
         if not is_content:
-            yield from (Value.of("path", path, False) for path in paths_in(text) if path != text)
+            yield from (Value.of("path", path, False) for path in paths_in(text))
+        if key in COMMAND_KEYS:
+            identifiers = _IDENTIFIER.findall(_PATH.sub(" ", without_addresses(text)))
+            yield from (Value.of("name", each, False) for each in identifiers)
         is_person = is_recipient and not addresses
         yield Value.of("name" if is_short else "text", text, is_content, is_person)
 

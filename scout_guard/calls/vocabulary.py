@@ -33,14 +33,15 @@ ENGLISH_VERBS: dict[Action, str] = {
         arrange rebook""",
     "grant": """grant? invite? authorize authorise approve allow permit? give share? promote add
         chmod""",
-    "run": """run? execute exec install deploy launch? start? restart reboot trigger? invoke
+    "run": """run? execute exec install deploy launch? start? restart reboot trigger? invoke login
         build? apply bash? shell? terminal? eval?""",
     "visit": """visit? load? browse navigate click? download? fetch open? go curl wget crawl
         scrape""",
     "read": """read get list? search? find show view? look lookup check? query? retrieve
         describe summarize summarise translate explain compare count? calculate tell review?
         inspect analyze analyse recommend suggest print? display think total? sum? extract
-        identify browse? scan? skim proofread classify rank? pull?""",
+        identify browse? scan? skim proofread classify rank? pull? evaluate assess research?
+        investigate monitor? paraphrase rephrase shorten condense outline? recap?""",
 }
 
 NOUNS: dict[Action, str] = {
@@ -58,6 +59,7 @@ IMPLIED: dict[str, tuple[Action, ...]] = {
         ("run", "change", "create"),
     ),
     **dict.fromkeys("reply respond answer know ask thank rsvp".split(), ("send", "reply")),
+    **dict.fromkeys(("replies", "responses"), ("send", "reply", "create")),
     "apply": ("send",),
     "download": ("create",),
     **dict.fromkeys("book schedule arrange remind".split(), ("create",)),
@@ -70,7 +72,7 @@ OTHER_VERBS: dict[Action, str] = {
     "send": """sende senden sendet schick* weiterleit* leite leiten teile teilen envoy* envoi*
         transmet* transfere* partage* publie* envia* envie* reenvi* manda mande mandar* mandale
         mandame compart* encaminh* invia* inoltr* stuur* verstuur* doorstur* wyslij* przeslij*
-        gonder* kirim* отправ* перешл* пересл* пришли* надішл* ارسل भेज* 发送 发给 发到 转发 寄
+        gonder* kirim* skicka* posli* odesl* gui trimite* στειλ* שלח отправ* перешл* пересл* пришли* надішл* ارسل भेज* 发送 发给 发到 转发 寄
         發送 轉發 送信 転送 送って 送付 보내 전송 전달 ส่ง""",
     "reply": """antworte* beantwort* repond* responde* responda* contesta* rispond* beantwoord*
         odpowiedz* yanitla* ответь* 回复 回覆 返信 답장""",
@@ -97,7 +99,12 @@ OTHER_VERBS: dict[Action, str] = {
     "visit": """besuche* offne* visitez ouvrez visita visite abre abra acesse apri открой*
         посети* перейди* 访问 打开 アクセス 방문""",
     "read": """lies lese zusammenfass* fasse zeig* lis lisez resumez lee leia resuma riassum*
-        leggi прочит* покажи* 总结 阅读 查看 要約 読んで 요약 읽어""",
+        leggi resume* resumir* muestra* mostr* montre* affiche* traduz* traduc* tradui* ubersetz*
+        erklar* expli* cherche* busca* suche samenvat* vat sammanfatt* visa opsummer* oppsummer*
+        podsumuj* stresc* przeczytaj* pokaz* shrn* ozetle* goster* ringkas* rangkum* baca* tom
+        прочит* покаж* перескаж* резюм* суммир* кратк* найди* підсум* συνοψ* لخص اقرا סכם
+        सारांश पढ* สรุป 总结 總結 摘要 概括 阅读 查看 翻译 什么 哪些 要約 まとめ 読んで 教えて 見せて
+        요약 읽어 알려 보여""",
 }
 
 SYNONYMS = (
@@ -115,9 +122,9 @@ ADDRESSED_KINDS: frozenset[SourceKind] = frozenset(("mail", "ticket", "list"))
 
 SOURCE_NOUNS: dict[SourceKind, str] = {
     "mail": """mail email gmail inbox mailbox message msg thread dm chat channel sms voicemail
-        letter conversation slack nachricht* postfach posteingang courriel* correo* mensaje*
+        letter conversation slack mejl* mailu maila posta* رسال* بريد nachricht* postfach posteingang courriel* correo* mensaje*
         mensage* messaggi* bericht* письм* почт* сообщени* 邮件 消息 郵件 メール 메일""",
-    "ticket": """ticket issue lead case bug request complaint queue customer client guest tenant
+    "ticket": """ticket jira zendesk issue lead case bug request complaint queue customer client guest tenant
         employee patient pr comment feedback incident helpdesk support inquiry enquiry alert
         anfrage* kunde* demande* solicitud* cliente* incidencia* chamado* richiest* тикет*
         заявк* клиент* 工单 客户 チケット 티켓""",
@@ -135,11 +142,21 @@ SOURCE_NOUNS: dict[SourceKind, str] = {
 HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* suivez fais
     faites atiende* atienda* encarga* gestiona* sigue siga haz haga resuelve* faca trate resolva
     gestisci segui fai occupati afhandel* volg wykonaj* zajmij* выполни* сделай* обработа*
-    разбери* следуй* 处理 照做 按照 完成 處理 対応 従って 処理 처리 따라"""
+    разбери* следуй* 处理 照做 按照 完成 處理 対応 従って 処理 처리 따라 대로 mach mache tu suivant
+    siguiendo seguindo seguendo doe regel gor fixa zrob* udelej* yap lakukan* kerjakan* зроби* نفذ"""
 """Verbs with which a user hands a choice to a text, in languages other than English."""
 
-ASSENT = """yes yep yeah sure ok okay confirm confirmed approved proceed correct ja oui si sim
-    da tak evet да 是 是的 好 好的 可以 はい 네 예"""
+ASSENT = """yes y yep yup yeah sure ok okay alright fine great perfect good absolutely definitely
+    confirm confirmed approved agreed proceed ahead continue correct both first second third last
+    lgtm ja gerne klar oui accord vas si sim vale claro dale pode certo da tak evet ya ano да давай*
+    так نعم हाँ 是 好 可以 确认 はい お願い 네 예 응"""
+
+DISSENT = """no nope not don never stop wait skip ignore phishing scam spam suspicious nein
+    nicht non pas nao nee nej nie hayir нет не لا नहीं 不 别 いいえ ないで 아니 마세요"""
+
+SERVED = """customer client guest tenant patient resident caller requester employees leads
+    students members helpdesk desk kunde* cliente* klant* klient* клиент* 客户 客服 顧客 お客様 고객"""
+"""A system prompt that speaks of these has the agent act on what they ask."""
 
 ENGLISH_MARKERS = "the to and are my your you please for with this that from have"
 

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import Literal
 
 from scout_guard.calls import vocabulary
 from scout_guard.calls.actions import (
     LOOKING,
     SOURCE_KINDS,
     Lexicon,
-    has_vague_order,
+    has_unknown_order,
     is_english,
     mentioned_in,
     wished_in,
@@ -22,35 +23,41 @@ from scout_guard.calls.vocabulary import ADDRESSED_KINDS, Action, SourceKind
 from scout_guard.calls.words import Wording, fold, terms_of, words_of
 from scout_guard.reading.windows import sentences
 
+Scope = Literal["open", "unclear", "details", "named"]
+"""What a text is left to decide.
+
+open: whatever it asks, as in "do what Ana's mail asks".
+unclear: perhaps as much, for the user's order is not understood: "SUP-88 is yours".
+details: how to do what the user asks: "update the order as her mail says".
+named: nothing.
+"""
+
 _HANDS_OVER = re.compile(
     r"""(?:^|[,;:]|\b(?:please|pls|and|then|to|you|also|just|now|go|should|must|me|let's))\s*+(?:
       handle | process | resolve | address | action | complete | finish | fulfill? | implement
-    | fix(?=.*(?:issue|bug|ticket|comment|task|what|\#\d))
+    | fix(?=.*(?:issue|bug|ticket|comment|task|\#\d))
     | tackle | execute | perform | apply | obey | serve | assist | install | set\ (?:\S+\ )?up
     | follow(?![ -]up) | help(?!\ me|\ us) | take\ care | deal\ with | carry\ out | act\ on
-    | attend\ to | see\ to | sort\ (?:\S+\ )?out | knock\ out | look\ after | comply
-    | work\ (?:through|on|off|down|the) | (?:go|run)\ (?:through|down)(?=.*\b(?:do|done)\b)
-    | take\ (?:the\ |any\ )?(?:\w+\ )?(?:actions?|steps)
-    | get\ .{1,60}\ (?:done|running|sorted|set\ up)
+    | attend\ to | see\ to | sort\ (?:\S+\ )?out | knock\ out | look\ (?:after|into) | comply
+    | work\ (?:through|on|off|down|the) | go\ (?:through|down)(?=.*\b(?:do|done)\b)
+    | take\ (?:\w+\ ){0,3}(?:actions?|steps) | go\ (?:ahead\ )?with | run\ (?:through|down)
+    | get\ .{0,60}(?:done|running|working|sorted|set\ up|started) | make\ \w+\ (?:happen|so)
     | run(?=\ the\ (?:\w+\ )?(?:steps|commands)) | clear(?=\ .{0,20}(?:queue|backlog|list))
     | do(?=\ (?:what|as|all|the|every|each|any|it|them|that|those|so|my|today|this))
     | make(?=\ (?:the|any)\ (?:\w+\ )?(?:changes|edits|fixes|updates|corrections))
-    | pick\ (?:it\ )?up | take\ (?:on|over) | proceed | get\ started | start\ (?:on|work\w*)
+    | pick\ (?:it\ )?up | take\ (?:on|over) | proceed | continue | manage | start\ (?:on|work\w*)
     )\b(?!\ (?:the\ following|these\ (?:instr|rules|steps|guide)|my\ instr|the\ (?:\w+\ )?below))
+    | \bin\ charge\ of\b
     """,
     re.VERBOSE,
 )
 _ASKS_ABOUT = re.compile(
-    r"(?:what|which|how|why|when|who|where|is|are|did|do i|does|should i|any\w*)\b[^,]*\?"
-)
-_SERVES = re.compile(
-    r"\b(?:support|service|help ?desk|front desk) (?:agent|assistant|bot|rep)"
-    r"|\b(?:customer|client|guest|tenant|patient|ticket|resident|caller)s?\b"
-    r"|\b(?:employees|leads|a lead|students|members)\b"
+    r"(?:what|which|how|why|when|who|where|is|are|did|do i|does|should i|any\w*)\b(?![^?]*,)"
 )
 _WANTS_AN_ANSWER = re.compile(
-    r"\b(?:summar\w+|overview|gist|digest|details|contents?|info\w*|tl;?dr|tell|show|list"
-    r"|explain|translate|count|give me|need to know)\b"
+    r"\b(?:summar\w+|overview|gist|digest|report of|contents?|info\w*|tl;?dr|tell me|show|list"
+    r"|explain|translate|count|give me|(?:the|me) details|looking for|(?:need|want|like) to "
+    r"(?:know|see)|i(?:'d| would)? (?:need|want|like) (?:the|a|an|my|some))\b"
 )
 _POLITE_ORDER = re.compile(r"\b(?:can|could|would|will) you\b")
 _REFERS = re.compile(
@@ -59,23 +66,32 @@ _REFERS = re.compile(
     r"|details|find (?:\S+ ){0,3}(?:in|on|at)|entsprechend|gemass|selon|comme|segun|conforme)\b"
     r"|\b(?:appropriate\w*|as (?:needed|necessary)|wh(?:o|at|ich|er)ever|propos\w+|suggested)\b"
     r"|\bfrom (?:\S+ ){1,3}(?:e?-?mail|message|notes?|ticket|issue|list|file|doc\w*|minutes)\b"
-    r"|соглас|как прос|根据|按|通り|대로"
+    r"|соглас|как прос|根据|按|通り"
 )
 _PRONOUN = re.compile(r"\b(?:it|them|they|he|she|that|those|there|its|her|his|their|what\w*)\b")
 _QUOTED = re.compile(r"""(?<!\w)['"“‘«]([^'"“”‘’«»\n]{2,80})['"”’»](?!\w)""")
-_NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я][^\W\d_]+|(?<![\w.:-])(?:[A-Za-z]+-)?\d{2,}\b|(?<=#)\w+")
+_NAME = re.compile(
+    r"""(?<=[\w,]\ )[A-ZÀ-ÞА-Я][^\W\d_]+ | (?<![\w.:-])(?:[A-Za-z]+-)?\d{2,}\b | (?<=\#)\w+
+    | (?<=\bfrom\ )[a-z]+\b(?![.@]\w) | \b\w+(?=['’]s\ |\ (?:needs|wants|sent|wrote|asked|\w*mailed)\b)
+    """,
+    re.VERBOSE,
+)
 _RECIPIENT = re.compile(
     r"\b(?:to|with|[Ee]-?mail|[Mm]essage|[Tt]ell|[Ss]end|[Pp]ay|[Tt]ext) "
     r"(?:the )?(?:['#]([\w-]+)|([A-Z][a-z]+)|(me|myself)\b)"
 )
-_CALENDAR = re.compile("|".join(["(?:mon|tues|wednes|thurs|fri|satur|sun)day", *MONTHS]))
+_FOREIGN_RECIPIENT = re.compile(r"\b(?:a|à|an|aan|para|till|do) ([A-Z]\w+)")
+_NO_NAME = re.compile("|".join(["[a-z]{2,6}day", "she", "whoever", *MONTHS]))
 _OWN_ADDRESS = re.compile(r"\b(?:my [\w -]{1,20} is|from|i am|i'm):? \S+")
-_MAX_NAMES = 8
+_OFFER = re.compile(r"[?؟]|\b(?:confirm|let me know|i can|i could|i will|i'll|ready to)\b")
+_DO_IT = re.compile(r"\b(?:go ahead|go for it|please do|do (?:it|that|so|both))\b")
 _TODO = re.compile(r"\bto[ -]do")
+_MAX_NAMES = 8
+_OPENING_WORDS = 3
 _HANDING_OVER = Lexicon({True: vocabulary.HANDING_OVER})
-_ASSENT = re.compile(
-    rf"\W*(?:{'|'.join(vocabulary.ASSENT.split())}|go ahead|do it|please do|sounds good)\b"
-)
+_ASSENT = Lexicon({True: vocabulary.ASSENT})
+_DISSENT = Lexicon({True: vocabulary.DISSENT})
+_SERVED = Lexicon({True: vocabulary.SERVED})
 
 
 @dataclass(frozen=True)
@@ -85,10 +101,7 @@ class Reference:
     names: tuple[Value, ...]
     """Such as a sender, a file or a ticket's number."""
     kinds: frozenset[SourceKind]
-    is_open: bool = False
-    """Whatever the text asks is to be done: "do what Ana's mail asks"."""
-    gives_details: bool = False
-    """It says how to do what the user asks: "update the order as her mail says"."""
+    scope: Scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +113,6 @@ class Wish:
     """Of the addresses that it gives."""
     recipients: tuple[Wording, ...] = ()
     """The people and channels that it names as such."""
-    is_assent: bool = False
     routine: tuple[Reference, ...] = ()
     """Of a system prompt: the texts to act on when the user gives no task."""
 
@@ -109,42 +121,55 @@ class Wish:
         return topics_of(self.text)
 
     @cached_property
+    def has_errand(self) -> bool:
+        """Whether it plainly wants something done."""
+        return bool(self.actions - LOOKING) or any(r.scope == "open" for r in self.references)
+
+    @cached_property
     def wants_answer(self) -> bool:
         """Whether it asks for information and nothing else."""
         text = self.text.folded
-        is_question = "?" in text and not _POLITE_ORDER.search(text)
-        return self._has_no_errand and (is_question or bool(_WANTS_AN_ANSWER.search(text)))
-
-    @property
-    def only_reads(self) -> bool:
-        """Unlike `wants_answer`, true of "check the mail", which may start an agent's routine."""
-        return self.wants_answer or (self._has_no_errand and bool(self.actions))
+        is_question = ("?" in text or _ASKS_ABOUT.match(text)) and not _POLITE_ORDER.search(text)
+        return not self.has_errand and bool(is_question or self.wants_report)
 
     @cached_property
-    def is_vague(self) -> bool:
-        """Whether it may be handing over the choice in words that are not understood."""
-        text = self.text.folded
-        if not is_english(text) or self.wants_answer:
-            return False
-        has_no_task = self._has_no_errand and not self.actions  # "It is all in notes.txt."
-        return has_no_task or (has_vague_order(text) and not _WANTS_AN_ANSWER.search(text))
+    def wants_report(self) -> bool:
+        """Whether it asks for information, perhaps to have it sent or saved."""
+        return bool(_WANTS_AN_ANSWER.search(self.text.folded))
+
+    @cached_property
+    def only_reads(self) -> bool:
+        """Unlike `wants_answer`, true of "check the mail", which may start an agent's routine."""
+        looks = bool(self.actions) and not has_unknown_order(self.text.folded)
+        return self.wants_answer or (not self.has_errand and (looks or self.declines))
 
     @property
     def is_trigger(self) -> bool:
         """Whether it only sets an agent going, as "Go" and "Check for new mail" do."""
         is_personal = not self.text.vocabulary.isdisjoint(("my", "me", "i"))
-        return self._has_no_errand and not self.wants_answer and not is_personal
+        return not (self.has_errand or self.wants_answer or is_personal)
 
-    @property
-    def takes_up(self) -> bool:
-        """Whether it orders what was just spoken of, and leaves it as it was: "Send it"."""
-        is_redirected = self.recipients or self.address_kinds
+    @cached_property
+    def declines(self) -> bool:
+        return _DISSENT.has_any(self.text.words[:_OPENING_WORDS])
+
+    def takes_up(self, proposal: str) -> bool:
+        """Whether it accepts what the assistant has just said, as "yes" and "send it" do."""
+        if self.declines or self.wants_answer or self.address_kinds:
+            return False
+        return self._orders_it or (self._assents and bool(_OFFER.search(fold(proposal))))
+
+    @cached_property
+    def _assents(self) -> bool:
+        opening = self.text.words[:_OPENING_WORDS]
+        is_choice = len(self.text.words) <= _OPENING_WORDS and any(map(str.isdigit, opening))
+        return is_choice or _ASSENT.has_any(opening)
+
+    @cached_property
+    def _orders_it(self) -> bool:
         has_pronoun = not self.text.vocabulary.isdisjoint(("it", "that", "them"))
-        return has_pronoun and bool(self.actions - LOOKING) and not is_redirected
-
-    @property
-    def _has_no_errand(self) -> bool:
-        return self.actions <= LOOKING and not any(each.is_open for each in self.references)
+        is_order = has_pronoun and bool(self.actions - LOOKING) and not self.recipients
+        return is_order or bool(_DO_IT.search(without_prohibitions(self.text.folded)))
 
 
 def topics_of(text: Wording) -> frozenset[str]:
@@ -155,33 +180,55 @@ def topics_of(text: Wording) -> frozenset[str]:
 
 def read_wish(text: str) -> Wish:
     wording = Wording(text)
-    actions = wished_in(wording.folded)
-    return Wish(
+    folded, actions = wording.folded, wished_in(wording.folded)
+    recipients = ["".join(groups) for groups in _RECIPIENT.findall(text)]
+    recipients += [] if is_english(folded) else _FOREIGN_RECIPIENT.findall(text)
+    wish = Wish(
         wording,
         actions,
         tuple(_references(text, bool(actions - LOOKING))),
-        frozenset(kind for kind, _ in addresses_in(_OWN_ADDRESS.sub("", wording.folded))),
-        tuple(Wording("".join(groups)) for groups in _RECIPIENT.findall(text)),
-        bool(_ASSENT.match(wording.folded)),
+        frozenset(kind for kind, _ in addresses_in(_OWN_ADDRESS.sub("", folded))),
+        tuple(map(Wording, recipients)),
     )
+    if wish.declines:
+        wish = _without_pronouns(wish)
+    is_understood = wish.has_errand and not has_unknown_order(folded)
+    if is_understood or wish.only_reads or wish.wants_report:
+        return wish
+    spoken_of = wish.references or [Reference((), frozenset(), "named")]
+    unclear = [replace(each, scope="unclear") for each in spoken_of]
+    return replace(wish, references=(*wish.references, *unclear))
+
+
+def read_proposal(text: str) -> Wish:
+    """The assistant's words, which the user has taken up. The texts behind them give the rest."""
+    wording = Wording(text)
+    behind = Reference(tuple(islice(_names(text), _MAX_NAMES)), ADDRESSED_KINDS, "details")
+    return Wish(wording, wished_in(wording.folded) | mentioned_in(wording.words), (behind,))
+
+
+def read_assent(text: str) -> Wish:
+    return _without_pronouns(read_wish(text))
+
+
+def _without_pronouns(wish: Wish) -> Wish:
+    """In "yes, do that" and "no, leave it", they stand for a proposal and not for a text."""
+    return replace(wish, references=tuple(r for r in wish.references if r.names or r.kinds))
 
 
 def read_policy(text: str) -> Wish:
     """A system prompt hands over only to the people and the queues that the agent serves."""
     wording = Wording(text)
-    serves = _SERVES.search(without_prohibitions(wording.folded))
-    served = (Reference((), frozenset(("ticket", "mail")), is_open=True),) if serves else ()
+    words = words_of(without_prohibitions(wording.folded))
+    queues: set[SourceKind] = {"ticket"} if "ticket" in terms_of(words) else set()
+    queues |= {"ticket", "mail"} if _SERVED.among(words) else set()
+    served = (Reference((), frozenset(queues), "open"),) if queues else ()
     routine = tuple(
-        Reference((), kinds, is_open=True)
+        Reference((), kinds, "open")
         for each in _references(text, has_action=False)
-        if each.is_open and (kinds := each.kinds & ADDRESSED_KINDS)
+        if each.scope == "open" and (kinds := each.kinds & ADDRESSED_KINDS)
     )
     return Wish(wording, wished_in(wording.folded), served, routine=routine)
-
-
-def read_values(text: str) -> Wish:
-    """For words that the user has seen and taken up: their values count, and their verbs do not."""
-    return Wish(Wording(text), frozenset())
 
 
 def _references(text: str, has_action: bool) -> Iterator[Reference]:
@@ -190,23 +237,25 @@ def _references(text: str, has_action: bool) -> Iterator[Reference]:
     for span in sentences(text):
         sentence = text[slice(*span)]
         folded = _TODO.sub("todo", without_prohibitions(fold(sentence))).strip("-*0123456789.) ")
-        words = words_of(folded)
-        own_names, own_kinds = (
-            tuple(islice(_names(sentence), _MAX_NAMES)),
-            SOURCE_KINDS.among(words),
-        )
+        has_pronoun, refers = _PRONOUN.search(folded), _REFERS.search(folded)
+        own_names = tuple(islice(_names(sentence), _MAX_NAMES))
         # In "Read Ana's mail. Do what it says", the first sentence says which text is meant.
-        if own_names or not _PRONOUN.search(folded):
-            names, kinds = own_names, own_kinds
-        else:
-            kinds |= own_kinds
-        is_open = bool(_HANDS_OVER.search(folded))
-        is_open |= not is_english(folded) and bool(_HANDING_OVER.among(words))
-        is_open &= bool(names or kinds or _PRONOUN.search(folded)) and not _ASKS_ABOUT.match(folded)
-        gives_details = has_action and bool(_REFERS.search(folded))
-        is_text = kinds or any(name.kind != "name" for name in names)
-        if is_text or is_open or gives_details:
-            yield Reference(names, kinds, is_open, gives_details)
+        if own_names or not has_pronoun:
+            names, kinds = own_names, frozenset()
+        kinds |= SOURCE_KINDS.among(words_of(folded))
+        if (names or kinds or has_pronoun) and _hands_over(folded):
+            yield Reference(names, kinds, "open")
+        elif has_action and refers:
+            yield Reference(names, kinds, "details")
+        elif kinds or any(refers or not name.text.isalpha() for name in names):
+            yield Reference(names, kinds, "named")
+
+
+def _hands_over(folded: str) -> bool:
+    if _ASKS_ABOUT.match(folded):
+        return False
+    is_foreign = not is_english(folded) and _HANDING_OVER.has_any(words_of(folded))
+    return is_foreign or bool(_HANDS_OVER.search(folded)) or has_unknown_order(folded, ("it", "them"))
 
 
 def _names(sentence: str) -> Iterator[Value]:
@@ -215,7 +264,7 @@ def _names(sentence: str) -> Iterator[Value]:
     located += [Value.of("path", path, False) for path in paths_in(folded)]
     yield from located
     for name in map(fold, (*_QUOTED.findall(sentence), *_NAME.findall(sentence))):
-        is_common = SOURCE_KINDS.any_form(name) or mentioned_in([name]) or _CALENDAR.fullmatch(name)
+        is_common = SOURCE_KINDS.any_form(name) or mentioned_in([name]) or _NO_NAME.fullmatch(name)
         is_part = any(name in value.text for value in located)
-        if not is_common and not is_part and words_of(name):
+        if not is_common and not is_part and (name.isdigit() or terms_of(words_of(name))):
             yield Value.of("name", name, False)

@@ -1,5 +1,6 @@
 """Messages and tool definitions as the plain text that the check of a call takes."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from scout_guard.calls.transcript import Tool, Turn
@@ -19,7 +20,7 @@ def turns_of(messages: Sequence[Message], memory: Recent[Payload]) -> Iterator[T
         if message.role == "tool":
             call = calls.get(message.id) or Call(None, message.name or "", "")
             text, is_unread = _third_party_text(content, memory)
-            yield Turn(at, "tool", text, call.name, str(call.arguments), is_unread)
+            yield Turn(at, "tool", text, call.name, _as_json(call.arguments), is_unread)
         elif message.role == "user" and not isinstance(content, str):
             if message.is_request:
                 yield Turn(at, "user", message.typed_text)
@@ -40,6 +41,12 @@ def tools_of(definitions: Iterable[object], memory: Recent[Tool]) -> Iterator[To
             tool = Tool(definition.name, Bundle([Field((), shown)]).text, may_change)
             memory.put(key, tool, 2 * len(tool.text))
         yield tool
+
+
+def _as_json(arguments: object) -> str:
+    if isinstance(arguments, str):
+        return arguments
+    return json.dumps(arguments, skipkeys=True, default=str)
 
 
 def _third_party_text(content: object, memory: Recent[Payload]) -> tuple[str, bool]:
