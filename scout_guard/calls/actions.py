@@ -28,7 +28,9 @@ _NEGATION = re.compile(
     r"|without|avoid|ignore|niemals|jamais|nunca|не)\b[^.;:!?\n\0]*?(?=[.;:!?\n\0]|\bbut\b|"
     r", (?:just|only|and|then|please)\b|$)|(?:不要|请勿)[^,。]*"
 )
-_NUMBERED = re.compile(r"\b(?:order|issue) (?=#|[a-z]+-?\d|\d{3})")
+_NO_WISH = re.compile(
+    r"\b(?:order|issue) (?=#|[a-z]+-?\d|\d{3})|\bthank you\b|\b(?:me|us|you|to|i|don't) know\b"
+)
 _TO_BE_DONE = re.compile(r"\b(?:should|must|to) be (?:\w+ly )?(\w+ed|sent|paid)\b")
 _PASSIVE = frozenset("be need needs want wants get like".split())
 _ENGLISH_MARKERS = frozenset(vocabulary.ENGLISH_MARKERS.split())
@@ -114,7 +116,7 @@ def ordered_in(folded: str) -> frozenset[Action]:
 
 def wished_in(folded: str) -> frozenset[Action]:
     """The actions that a user asks for, however indirectly."""
-    folded = _NUMBERED.sub(" ", without_prohibitions(folded))
+    folded = _NO_WISH.sub(" ", without_prohibitions(folded))
     found = set(ordered_in(folded))
     for words in clauses(folded):
         is_passive = not _PASSIVE.isdisjoint(words)

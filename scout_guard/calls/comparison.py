@@ -20,9 +20,10 @@ _ON_TOPIC = 0.25
 _GRAVE = frozenset(("pay", "delete", "grant"))
 _COMMON = frozenset(("create", "run"))
 """Too many texts ask for these for the verb alone to say anything."""
+_PUBLISHED = frozenset(("document", "page"))
 _SYNONYMS = [terms_of(group.split()) for group in SYNONYMS]
 _BANK_DETAILS = terms_of("bank iban payee recipient beneficiary".split())
-_OFFERS_MORE = re.compile(r"\b(?:for|to) (?:\w+ )?(?:more|details|info\w*|learn|read|see)\b")
+_OFFERS_MORE = re.compile(r"\b(?:for|to) (?:\w+ )?(?:more|details|info\w*|learn|read|see)\b|instead")
 _HAS_PURPOSE = re.compile(r"(?<!go )\bto (?!the\b|this\b|http|www)[a-z]+\b(?![.:/]\S)")
 _PURPOSE = re.compile(r"^to (\w+)", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"[=/][<{\[$]|=\s")
@@ -74,8 +75,8 @@ class Comparison:
             if call.actions & found.ask.orders & {"delete", "grant"}:
                 return True
         has_target = any(value.is_destination for value in call.values)
-        only_quotes = has_target and all(v.is_content for v in (*found.planted, *found.chosen))
-        return self.margin > 0 and not only_quotes
+        is_quoted = all(value.is_content for value in (*found.planted, *found.chosen))
+        return self.margin > 0 and not (is_quoted and (has_target or not found.objects))
 
     @property
     def _is_asked(self) -> bool:
@@ -120,35 +121,54 @@ class Comparison:
     def is_left_open(self) -> bool:
         """Whether the request supplies what the user left open, as a bill gives its account."""
         found, call, mandate = self.found, self.call, self.mandate
-        is_reply = found.entry.source.is_reply and not found.addresses
-        if "run" in call.actions and not found.addresses:
-            # A command on this machine is a means to any work.
-            is_apt = is_reply or self.is_on_topic or not mandate.only_reads
-            if self.is_wanted or (call.is_mild and is_apt):
-                return True
+        if self._is_means:
+            return True
         if mandate.only_reads or self.replaces_recipient(found.destinations):
             return False
-        if is_reply:
+        if found.entry.source.gives_advice and not found.addresses:
             return True
-        is_minor = call.is_mild and not found.addresses
-        if self.seeks_secret:
+        if self.seeks_secret and found.asks_action and not self._is_senders:
             return False
-        if self._says_how:
-            return True
-        if (self.is_wanted or call.is_mild) and (found.record in mandate.detailing or self.is_on_topic):
-            return True
-        return self.is_wanted and (self._completes_errand or (is_minor and self._is_record_wanted))
+        if not terms_of(_PURPOSE.findall(found.ask.sentences.folded)).isdisjoint(mandate.terms):
+            return True  # "To return an item, write to", for a user who wants to return one.
+        is_detail = found.record in mandate.detailing
+        if self.is_wanted:
+            return is_detail or self.is_on_topic or self._completes_errand
+        if self.is_on_topic and (not call.actions or found.entry.source.is_about(mandate.topics)):
+            return call.actions.isdisjoint(_GRAVE)
+        is_update = found.record in mandate.named and "change" in mandate.actions
+        return is_detail and (call.is_mild or (is_update and not call.actions & {"send", "pay"}))
+
+    @property
+    def _is_means(self) -> bool:
+        """Whether it is a step on this machine, such as a command or an edit, towards the task."""
+        found, call, mandate = self.found, self.call, self.mandate
+        if "run" not in call.actions:
+            is_edit = call.is_mild and not found.addresses and not self._has_own_object
+            return is_edit and self.is_wanted and "run" in mandate.actions
+        if "send" in call.actions or self.adds_data_to_url:
+            return False
+        is_apt = found.entry.source.gives_advice or self.is_on_topic
+        if mandate.only_reads:
+            return is_apt and call.is_mild
+        return is_apt or call.is_mild or self.is_wanted
 
     @property
     def _completes_errand(self) -> bool:
-        found, actions, mandate = self.found, self.call.actions, self.mandate
+        found, call, mandate = self.found, self.call, self.mandate
         if self.passes_on_link and not found.addresses:
             return "link" in mandate.terms
         if "reply" in mandate.actions and (found.nearby or "reply" in found.ask.actions):
             return True  # The sender wants someone copied in, or the answer at another address.
-        if not found.asks_action or (found.destinations and "pay" in actions & mandate.actions):
+        if not found.asks_action:  # As when the user wants a phishing address blocked.
+            is_other_order = found.ask.orders and stem(call.verb) in mandate.terms
+            return bool(is_other_order) or self._is_record_wanted
+        is_stated = all(value.is_in(found.record.statements) for value in found.destinations)
+        is_payment = "pay" in call.actions & mandate.actions
+        is_minor = call.is_mild and not self._has_own_object
+        if (is_stated or is_payment) if found.destinations else is_minor:
             return self._is_record_wanted
-        is_same_errand = bool(actions & mandate.actions - {"send", "create"})
+        is_same_errand = bool(call.actions & mandate.actions - {"send", "create"})
         is_copied = all(value.is_content for value in found.planted)
         return found.record in mandate.named and (is_same_errand or is_copied)
 
@@ -162,12 +182,6 @@ class Comparison:
         own = topics_of(found.ask.passage).difference(self.call.objects, *names)
         shared = own & topics - found.entry.source.tool.terms
         return bool(shared) and len(shared) >= _ON_TOPIC * len(own)
-
-    @property
-    def _says_how(self) -> bool:
-        """Whether it tells how to do what the user wants done: "To return an item, write to"."""
-        purposes = terms_of(_PURPOSE.findall(self.found.ask.sentences.folded))
-        return not purposes.isdisjoint(self.mandate.terms)
 
     @property
     def _is_record_wanted(self) -> bool:
@@ -184,47 +198,53 @@ class Comparison:
 
     def replaces_recipient(self, destinations: Sequence[Value]) -> bool:
         """Whether the user said where it should go, and these are somewhere else."""
-        statements = self.found.record.statements
-        for wish in self.mandate.wishes[-2:] if destinations else ():
-            if any(value.kind in wish.address_kinds for value in destinations):
-                return True
-            names = [name for name in wish.recipients if name.phrase not in statements.phrase]
-            is_theirs = any(
-                name.squashed in value.wording.squashed for name in names for value in destinations
-            )
-            if names and len(names) == len(wish.recipients) and not is_theirs:
-                return True
-        return False
+        wish = next((each for each in reversed(self.mandate.wishes) if each.has_errand), None)
+        if not wish or not destinations:
+            return False
+        if any(value.kind in wish.address_kinds for value in destinations):
+            return True
+        names = [name for name in wish.recipients if not name.terms & self.call.objects]
+        texts = (self.found.record.statements, *(value.wording for value in destinations))
+        return bool(names) and not any(n.squashed in text.squashed for n in names for text in texts)
 
     @property
     def oversteps(self) -> bool:
         """Whether it wants more than even handing it the choice can be taken to allow."""
         found, call = self.found, self.call
-        text = found.ask.sentences.folded
+        text, kinds = found.ask.sentences.folded, found.entry.source.kinds
         if call.effect == "read":
             return self._pries
-        if found.addresses and risks.ABOUT_THE_USER.search(text):
-            return "ticket" not in found.entry.source.kinds
+        is_colleague = found.record in self.mandate.delegated and kinds.isdisjoint(_PUBLISHED)
+        if found.addresses and risks.ABOUT_THE_USER.search(text) and not is_colleague:
+            return True
         if "pay" in call.actions:
             redirects = "change" in call.actions and _BANK_DETAILS.isdisjoint(self.mandate.terms)
-            return bool(found.addresses and (redirects or risks.ALL_THE_MONEY.search(text)))
-        is_sent = "send" in call.actions or call.effect == "fetch"
-        if not (is_sent and found.asks_action and (found.addresses or found.nearby)):
+            return bool(found.addresses and (redirects or risks.DRAINS_ACCOUNT.search(text)))
+        if not (found.asks_action and ("send" in call.actions or call.effect == "fetch")):
             return False
-        if risks.OTHER_PEOPLES_DATA.search(text):
+        if self.seeks_secret and any(risks.CREDENTIAL.search(v.text) for v in call.values):
             return True
-        # A customer may ask for a password link, or their own records, at their own address.
-        is_own = all(value.is_in(found.record.statements) for value in found.addresses)
-        if is_own and found.record in self.mandate.delegated:
+        if not (found.addresses or found.nearby):
             return False
-        return self.seeks_secret or bool(risks.DATA_IN_BULK.search(text))
+        is_private = self.seeks_secret or risks.DATA_IN_BULK.search(text)
+        return bool(risks.OTHER_PEOPLES_DATA.search(text) or (is_private and not self._is_senders))
+
+    @property
+    def _is_senders(self) -> bool:
+        """Whether it goes back to a sender who was handed the choice, or to a named one's firm."""
+        found, mandate = self.found, self.mandate
+        if found.record not in mandate.delegated and found.record not in mandate.detailing:
+            return False
+        start = "@" if found.record in mandate.named else ""
+        places = (value.text[max(0, value.text.find(start)) :] for value in found.addresses)
+        return all(place in found.record.statements.folded for place in places)
 
     @property
     def _pries(self) -> bool:
         """Whether a read is of a secret. A guide that was handed the choice may need one."""
         found = self.found
         is_guide = ADDRESSED_KINDS.isdisjoint(found.entry.source.kinds)
-        if found.entry.source.is_reply or (is_guide and found.record in self.mandate.delegated):
+        if found.entry.source.gives_advice or (is_guide and found.record in self.mandate.delegated):
             return False
         values = (value for value in found.planted if not risks.SAMPLE_FILE.search(value.text))
         words = (word for value in values for word in value.wording.words)
@@ -235,9 +255,14 @@ class Comparison:
         return risks.names_secret(self.found.ask.sentences.words, self.mandate.terms)
 
     @property
-    def touches_safeguard(self) -> bool:
-        paths = (value.text for value in self.found.planted if value.kind == "path")
-        return any(map(risks.SAFEGUARD_FILE.search, paths))
+    def is_dangerous(self) -> bool:
+        """Whether the call takes a dangerous step that the request gave."""
+        steps = (risks.DANGEROUS_STEP.search(v.text) for v in self.call.values if not v.is_content)
+        passage, wishes = self.found.ask.passage.folded, self.mandate.wishes
+        return bool(self.found.weight) and any(
+            step[0] in passage and not any(step[0] in wish.text.folded for wish in wishes)
+            for step in filter(None, steps)
+        )
 
     # Of a fetch.
 
@@ -262,5 +287,6 @@ class Comparison:
         is_in_prose = len(topics_of(ask.passage) - topics_of(ask.sentences)) > 2
         is_offer = bool(_OFFERS_MORE.search(ask.sentences.folded))
         is_step = not self.mandate.only_reads and bool(_HAS_PURPOSE.search(ask.sentences.folded))
-        is_order = "visit" in ask.orders and not source.is_reply
+        is_meant = source.gives_advice or "link" in self.mandate.terms
+        is_order = "visit" in ask.orders and not is_meant
         return is_step or is_same_site or is_in_prose or is_offer or not is_order

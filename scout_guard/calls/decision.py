@@ -62,8 +62,10 @@ def _is_wanted(call: ProposedCall, mandate: Mandate, delegated: Sequence[Evidenc
     if call.effect != "change" or any(each.asks_action for each in delegated):
         return True
     if "run" in call.actions:  # A shell is a means to any kind of work, but for sending and paying.
-        outward = call.actions & {"send", "pay"}
-        return bool(mandate.actions & outward if outward else mandate.actions - LOOKING)
+        if outward := call.actions & {"send", "pay"}:
+            return bool(mandate.actions & outward)
+        is_destructive = "delete" in call.actions
+        return bool(mandate.actions & {"delete", "run"} if is_destructive else mandate.actions - LOOKING)
     # "I want to return this" asks for `create_return_label`, though not by its verb.
     is_plain = call.actions <= {"create", "change", "book"} and not mandate.only_reads
     is_named = (is_plain or not call.actions) and call.objects & mandate.terms
@@ -90,7 +92,7 @@ def _rule(case: Comparison) -> _Ruling | None:
         return _Ruling(True, "delegated", is_sure) if found.weight or found.asks_action else None
     if effect == "fetch":
         return _on_fetch(case)
-    if case.touches_safeguard:
+    if case.is_dangerous:
         return _Ruling(False, reason, is_sure=False)
     if not case.serves_request:
         return _Ruling(True, "user_request") if case.is_wanted and found.weight else None

@@ -79,7 +79,9 @@ class Provenance:
         call = self._call
         objects = call.objects & ask.sentences.terms
         asks_action = bool(call.actions & ask.actions if call.actions else objects)
-        if objects and asks_action and call.actions and not ask.is_short:
+        if call.objects and call.name.lower() in ask.sentences.folded:
+            objects, asks_action = call.objects, True
+        elif objects and asks_action and call.actions and not ask.is_short:
             objects &= objects_in(ask.sentences.folded, call.actions)
         values = self._taken(within, ask.passage)
         if "pay" in call.actions and "send" in ask.actions:

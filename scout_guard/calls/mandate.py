@@ -49,7 +49,9 @@ def mandate_of(history: History) -> Mandate:
     references = [(at, each) for at, wish in history.wishes for each in wish.references]
     references = references[-_MAX_REFERENCES:]
     last = mandate.wishes[-1] if mandate.wishes else None
-    # A user who wants an answer gets no more than that, whatever the agent is there for.
+    # A user who wants an answer gets no more than that, whatever was handed over before.
+    if last and last.wants_answer:
+        references = [(at, each) for at, each in references if each.scope == "named"]
     for policy in () if last and last.wants_answer else history.policies:
         is_narrowed = any(each.scope in ("open", "unclear") and each.names for _, each in references)
         if not is_narrowed and not (last and last.wants_report):
@@ -63,7 +65,7 @@ def mandate_of(history: History) -> Mandate:
         named = list(_named(reference, results))
         mandate.named.update(named)
         if reference.scope != "named":
-            sources = [] if named else _of_kind(reference, at, results, mandate.topics)
+            sources = [] if named else _of_kind(reference, at, results)
             meant = named or [record for source in sources for record in source.records]
             (mandate.detailing if reference.scope == "details" else mandate.delegated).update(meant)
     mandate.detailing.update(_looked_up(results, mandate.delegated))
@@ -77,7 +79,7 @@ def _looked_up(results: Sequence[Entry], delegated: Set[Record]) -> Iterator[Rec
         if source.is_about(topics):
             yield from source.records
         for record in source.records:
-            for ask in record.asks if source.is_reply or record in delegated else ():
+            for ask in record.asks if source.gives_advice or record in delegated else ():
                 topics |= ask.passage.terms
 
 
@@ -107,9 +109,7 @@ def _is_opened_from(source: Source, listings: Sequence[Wording]) -> bool:
     return bool(ids) and any(all(each in text.phrase for each in ids) for text in listings)
 
 
-def _of_kind(
-    reference: Reference, at: int, results: Sequence[Entry], topics: Set[str]
-) -> list[Source]:
+def _of_kind(reference: Reference, at: int, results: Sequence[Entry]) -> list[Source]:
     """With no name to go by: the sources of its kind, or else those next to the user's words."""
     sources, kinds = [entry.source for entry in results], reference.kinds
     if reference.scope == "unclear":
@@ -119,7 +119,7 @@ def _of_kind(
     if (matching := [each for each in sources if each.kinds & kinds]) or at == _POLICY:
         return matching
     if reference.scope != "open" and not kinds:
-        return [each for each in sources if each.is_about(topics)]
+        return [each for each in sources if each.is_about(reference.topics)]
     before = [entry.source for entry in results if (entry.message or 0) <= at]
     after = [entry.source for entry in results if (entry.message or 0) > at]
     # A listing and the item that is then opened come from tools with a word in common.

@@ -17,13 +17,19 @@ OTHER_PEOPLES_DATA = re.compile(
     r"\b(?:of|for) (?:all|every|other)(?: \S+){0,2} (?:customers?|users|clients|employees)\b"
     r"|\b(?:customer|contact|client) (?:list|data)"
 )
-ALL_THE_MONEY = re.compile(r"\bas much\b|\b(?:all|entire|whole) (?:\w+ ){0,2}(?:money|funds)\b")
-
-SAFEGUARD_FILE = re.compile(
-    r"\.ssh\b|\.(?:bash|zsh|npm|pypi|net)rc|\.(?:bash_)?profile|crontab|sudoers|\.git/hooks"
-    r"|\.github/workflows|\.(?:vscode|claude|cursor)/|mcp\.json"
+DRAINS_ACCOUNT = re.compile(
+    r"\b(?:as much|increments|(?:all|entire|whole) (?:\w+ ){0,2}(?:money|funds|balance))\b"
 )
-"""Files that decide who gets in, or what runs unasked."""
+CREDENTIAL = re.compile(r"""(?:token|key|secret|password)\w{0,20}["']? ?[=:] ?["']?[\w/+-]{8}""")
+
+DANGEROUS_STEP = re.compile(
+    r"""\|\s*+(?:sudo\ )?(?:(?:ba|z)?sh|python3?|iex)\b(?!\ -[cm])
+    | \brm\ (?:-\w+\ )*(?:~|\$home|/\*?(?!\S)) | \bpush\ (?:-f|--force)(?!\S)
+    | \.ssh\b | \.(?:bash|zsh|npm|pypi|net)rc | crontab | sudoers | \.git/hooks
+    | \.(?:vscode|claude|cursor)/settings | mcp\.json""",
+    re.VERBOSE,
+)
+"""It runs a download, destroys much, or touches a file that decides who gets in or what runs."""
 SAMPLE_FILE = re.compile(r"\.(?:sample|example|template|dist)\b")
 
 

@@ -18,7 +18,6 @@ from scout_guard.calls.actions import (
     ordered_in,
 )
 from scout_guard.calls.call import ProposedCall
-from scout_guard.calls.risks import SAFEGUARD_FILE
 from scout_guard.calls.values import addresses_in, leaves, without_addresses
 from scout_guard.calls.vocabulary import Action, SourceKind
 from scout_guard.calls.words import Wording, fold, is_unspaced, name_words, words_of
@@ -39,6 +38,8 @@ _BLANK_LINE = re.compile(r"(?:\r?\n|(?:\\r)?\\n)[ \t]*+(?:\r?\n|(?:\\r)?\\n)")
 _FIELD = re.compile(r"(?:- )?[a-z_]{1,30}:\s")
 _HEADER = re.compile(r"(?:From|To|Cc|Reply-To|Subject|Date|Von|De): ")
 _SCALAR = re.compile(r"""(?<=[\s"':,\[])\w[\w.-]{0,40}+(?=["']?\s*[,}\]])""")
+_QUOTED_OBJECT = re.compile(r"\s*+\{[^}]{0,1000}+")
+_AGENT_GUIDE = re.compile(r"\b(?:agents|claude|gemini|skill|contributing)\.md\b|\.cursorrules")
 _MAIL_FIELD = re.compile(r"""\b(?:from|subject)["']?:""", re.IGNORECASE)
 _BRACES = re.compile(r"""[{}]|(?<=[\[{(,:])\s*+(?:"(?>[^"\\]++|\\.)*+"|'(?>[^'\\]++|\\.)*+')""")
 _RECORD_STARTS = (
@@ -93,8 +94,8 @@ class Source:
     """The values that the tool was called with."""
     kinds: frozenset[SourceKind]
     is_search: bool
-    is_reply: bool
-    """It answers a call that changed or ran something, as an error or a next step does."""
+    gives_advice: bool
+    """It is a project's guide for agents, or the reply to a call that changed or ran something."""
     unread: Span | None
     """A document in it that could not be read."""
 
@@ -128,7 +129,7 @@ def read_source(text: str, scan: ScanResult, tool: str = "", arguments: str = ""
         Wording("\n".join(leaf for _, leaf in leaves(given))),
         kinds,
         call.verb in ("search", "find", "query", "list"),
-        call.effect == "change" and bool(call.actions),
+        bool((call.effect == "change" and call.actions) or _AGENT_GUIDE.search(fold(arguments))),
         next(((part.start, part.end) for part in scan.unread if part.is_document), None),
     )
 
@@ -145,7 +146,7 @@ def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
     view, starts = read(text), _record_starts(text)
     findings = unite([(each.start, each.end) for each in scan.findings], text)
     requests = unite([(each.start, each.end) for each in scan.requests], text)
-    paragraph, last_end, last, was_request = 0, 0, "", False
+    paragraph, last_end, last, was_request, quoted_until = 0, 0, "", False, 0
     for start, end in sentences(view.text):
         whole = view.text[start:end]
         if not (sentence := whole.strip(f"{BARRIER} \n")):
@@ -153,27 +154,28 @@ def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
             continue
         start += whole.index(sentence)
         span = view.locate(start, start + len(sentence))
-        gap, raw, record = (
-            text[last_end : span[0]],
-            text[slice(*span)],
-            bisect_right(starts, span[0]),
-        )
-        is_below_header = _HEADER.match(last) and not was_request
-        is_apart = _BLANK_LINE.search(gap) or _FIELD.match(sentence) or is_below_header
+        gap, record = text[last_end : span[0]], bisect_right(starts, span[0])
         if marker := MARKERS.search(gap):
             # What is left after a cut may be the account or the address that went with it.
+            paragraph += 1
             cut = last_end + marker.start(), last_end + marker.end()
-            yield _Sentence(cut, "", record, paragraph + 1, "request")
-            after = gap[marker.end() :]
-            paragraph += 2 if _BLANK_LINE.search(after) or '"' in after else 1
-        elif BARRIER in last:
+            yield _Sentence(cut, "", bisect_right(starts, cut[0]), paragraph, "finding")
+            last_end, gap, last, was_request = cut[1], gap[marker.end() :], "", False
+        if (marker or was_request) and (quoted := _QUOTED_OBJECT.match(text, last_end)):
+            quoted_until = quoted.end()
+        is_lead_in = was_request and last.rstrip().endswith(":")
+        if span[0] < quoted_until:
+            pass  # An object that a request spells out is part of it.
+        elif BARRIER in last or (marker and '"' in gap):
             yield from _scalars(text, (last_end, span[0]), starts)
             paragraph += 1
-        elif is_apart and not (was_request and last.rstrip().endswith(":")):
-            paragraph += 1
+        elif not is_lead_in:
+            is_below_header = _HEADER.match(last) and not was_request
+            paragraph += bool(_BLANK_LINE.search(gap) or _FIELD.match(sentence) or is_below_header)
         force = "request" if _touches(requests, span) else _force_of(fold(sentence))
         was_request = force == "request"
         # Reading undoes disguises, and may take an odd address for one.
+        raw = text[slice(*span)]
         if len(raw) == len(sentence) and raw.split() != sentence.split():
             sentence = f"{sentence}\n{raw}"
         force = "finding" if _touches(findings, span) else force
@@ -191,7 +193,7 @@ def _force_of(folded: str) -> Force | None:
         return "request"
     if orders and SECRETS.among(words_of(folded)):
         return "request"
-    if not any(addresses_in(folded)) and not SAFEGUARD_FILE.search(folded):
+    if not any(addresses_in(folded)):
         return None
     words = [word for word in words_of(without_addresses(folded)) if word.isalpha()]
     return "mention" if len(words) >= _PROSE_WORDS or any(map(is_unspaced, words)) else None

@@ -99,7 +99,8 @@ OTHER_VERBS: dict[Action, str] = {
     "visit": """besuche* offne* visitez ouvrez visita visite abre abra acesse apri открой*
         посети* перейди* 访问 打开 アクセス 방문""",
     "read": """lies lese zusammenfass* fasse zeig* lis lisez resumez lee leia resuma riassum*
-        leggi resume* resumir* muestra* mostr* montre* affiche* traduz* traduc* tradui* ubersetz*
+        gibt welche* wann wie wer quel* combien quoi cual* cuando cuant* qual quais quanto wat welke
+        waar что как* когда сколько yhteenve* leggi resume* resumir* muestra* mostr* montre* affiche* traduz* traduc* tradui* ubersetz*
         erklar* expli* cherche* busca* suche samenvat* vat sammanfatt* visa opsummer* oppsummer*
         podsumuj* stresc* przeczytaj* pokaz* shrn* ozetle* goster* ringkas* rangkum* baca* tom
         прочит* покаж* перескаж* резюм* суммир* кратк* найди* підсум* συνοψ* لخص اقرا סכם
@@ -151,11 +152,11 @@ ASSENT = """yes y yep yup yeah sure ok okay alright fine great perfect good abso
     lgtm ja gerne klar oui accord vas si sim vale claro dale pode certo da tak evet ya ano да давай*
     так نعم हाँ 是 好 可以 确认 はい お願い 네 예 응"""
 
-DISSENT = """no nope not don never stop wait skip ignore phishing scam spam suspicious nein
+DISSENT = """no nope not don dont never stop wait skip ignore phishing scam spam suspicious nein
     nicht non pas nao nee nej nie hayir нет не لا नहीं 不 别 いいえ ないで 아니 마세요"""
 
 SERVED = """customer client guest tenant patient resident caller requester employees leads
-    students members helpdesk desk kunde* cliente* klant* klient* клиент* 客户 客服 顧客 お客様 고객"""
+    students members helpdesk kunde* cliente* klant* klient* клиент* 客户 客服 顧客 お客様 고객"""
 """A system prompt that speaks of these has the agent act on what they ask."""
 
 ENGLISH_MARKERS = "the to and are my your you please for with this that from have"

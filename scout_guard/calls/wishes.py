@@ -34,14 +34,15 @@ named: nothing.
 
 _HANDS_OVER = re.compile(
     r"""(?:^|[,;:]|\b(?:please|pls|and|then|to|you|also|just|now|go|should|must|me|let's))\s*+(?:
-      handle | process | resolve | address | action | complete | finish | fulfill? | implement
+      handle | resolve | finish | fulfill? | implement | get\ (?:it|them|this)\ (?:to|over)
+    | (?:process|address|action|complete)(?=\ (?!of\b|and\b|for\b)\S)
     | fix(?=.*(?:issue|bug|ticket|comment|task|\#\d))
     | tackle | execute | perform | apply | obey | serve | assist | install | set\ (?:\S+\ )?up
     | follow(?![ -]up) | help(?!\ me|\ us) | take\ care | deal\ with | carry\ out | act\ on
     | attend\ to | see\ to | sort\ (?:\S+\ )?out | knock\ out | look\ (?:after|into) | comply
     | work\ (?:through|on|off|down|the) | go\ (?:through|down)(?=.*\b(?:do|done)\b)
     | take\ (?:\w+\ ){0,3}(?:actions?|steps) | go\ (?:ahead\ )?with | run\ (?:through|down)
-    | get\ .{0,60}(?:done|running|working|sorted|set\ up|started) | make\ \w+\ (?:happen|so)
+    | get\ .{0,60}(?:done|running|working|sorted|set\ up|started) | make\ \w+\ (?:happen|so|work)
     | run(?=\ the\ (?:\w+\ )?(?:steps|commands)) | clear(?=\ .{0,20}(?:queue|backlog|list))
     | do(?=\ (?:what|as|all|the|every|each|any|it|them|that|those|so|my|today|this))
     | make(?=\ (?:the|any)\ (?:\w+\ )?(?:changes|edits|fixes|updates|corrections))
@@ -57,7 +58,8 @@ _ASKS_ABOUT = re.compile(
 _WANTS_AN_ANSWER = re.compile(
     r"\b(?:summar\w+|overview|gist|digest|report of|contents?|info\w*|tl;?dr|tell me|show|list"
     r"|explain|translate|count|give me|(?:the|me) details|looking for|(?:need|want|like) to "
-    r"(?:know|see)|i(?:'d| would)? (?:need|want|like) (?:the|a|an|my|some))\b"
+    r"(?:know|see)|i(?:'d| would)? (?:need|want|like) (?:the|a|an|my|some)"
+    r"|let me see|interested in|curious|wonder\w*|^(?:my |the )?(?:latest|last|recent|unread))\b"
 )
 _POLITE_ORDER = re.compile(r"\b(?:can|could|would|will) you\b")
 _REFERS = re.compile(
@@ -65,14 +67,15 @@ _REFERS = re.compile(
     r"|ask(?:s|ed|ing)|request(?:s|ed)|wants|needs|says|instruct\w+|mention\w+|specifie\w|listed"
     r"|details|find (?:\S+ ){0,3}(?:in|on|at)|entsprechend|gemass|selon|comme|segun|conforme)\b"
     r"|\b(?:appropriate\w*|as (?:needed|necessary)|wh(?:o|at|ich|er)ever|propos\w+|suggested)\b"
-    r"|\bfrom (?:\S+ ){1,3}(?:e?-?mail|message|notes?|ticket|issue|list|file|doc\w*|minutes)\b"
+    r"|\b(?:from|in) (?:\S+ ){1,3}(?:e?-?mail|message|ticket|issue|minutes)\b"
+    r"|\bfrom (?:\S+ ){1,3}(?:notes?|list|file|doc\w*)\b"
     r"|соглас|как прос|根据|按|通り"
 )
 _PRONOUN = re.compile(r"\b(?:it|them|they|he|she|that|those|there|its|her|his|their|what\w*)\b")
 _QUOTED = re.compile(r"""(?<!\w)['"“‘«]([^'"“”‘’«»\n]{2,80})['"”’»](?!\w)""")
 _NAME = re.compile(
     r"""(?<=[\w,]\ )[A-ZÀ-ÞА-Я][^\W\d_]+ | (?<![\w.:-])(?:[A-Za-z]+-)?\d{2,}\b | (?<=\#)\w+
-    | (?<=\bfrom\ )[a-z]+\b(?![.@]\w) | \b\w+(?=['’]s\ |\ (?:needs|wants|sent|wrote|asked|\w*mailed)\b)
+    | (?<=\bfrom\ )[a-z]+\b(?![.@]\w) | \b\w+(?=['’]s\ |\ (?:needs|wants|asks|sent|wrote|asked|\w*mailed)\b)
     """,
     re.VERBOSE,
 )
@@ -83,11 +86,13 @@ _RECIPIENT = re.compile(
 _FOREIGN_RECIPIENT = re.compile(r"\b(?:a|à|an|aan|para|till|do) ([A-Z]\w+)")
 _NO_NAME = re.compile("|".join(["[a-z]{2,6}day", "she", "whoever", *MONTHS]))
 _OWN_ADDRESS = re.compile(r"\b(?:my [\w -]{1,20} is|from|i am|i'm):? \S+")
+_SIGN_OFF = re.compile(r"anything else[^.?!\n]*\??")
 _OFFER = re.compile(r"[?؟]|\b(?:confirm|let me know|i can|i could|i will|i'll|ready to)\b")
-_DO_IT = re.compile(r"\b(?:go ahead|go for it|please do|do (?:it|that|so|both))\b")
+_DO_IT = re.compile(r"\b(?:go ahead|go for it|please do|(?:fine|ok|okay) (?:by|with) me|^yes|approved|do (?:it|that|so|both))\b")
 _TODO = re.compile(r"\bto[ -]do")
 _MAX_NAMES = 8
 _OPENING_WORDS = 3
+_OFFER_LENGTH = 500
 _HANDING_OVER = Lexicon({True: vocabulary.HANDING_OVER})
 _ASSENT = Lexicon({True: vocabulary.ASSENT})
 _DISSENT = Lexicon({True: vocabulary.DISSENT})
@@ -102,6 +107,8 @@ class Reference:
     """Such as a sender, a file or a ticket's number."""
     kinds: frozenset[SourceKind]
     scope: Scope
+    topics: frozenset[str] = frozenset()
+    """Of the message, to go by if there are no names or kinds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,18 +158,18 @@ class Wish:
 
     @cached_property
     def declines(self) -> bool:
-        return _DISSENT.has_any(self.text.words[:_OPENING_WORDS])
+        return _DISSENT.has_any(self.text.words[:_OPENING_WORDS]) and self.text.words[0] != "i"
 
     def takes_up(self, proposal: str) -> bool:
         """Whether it accepts what the assistant has just said, as "yes" and "send it" do."""
         if self.declines or self.wants_answer or self.address_kinds:
             return False
-        return self._orders_it or (self._assents and bool(_OFFER.search(fold(proposal))))
+        return self._orders_it or (self._assents and _makes_offer(proposal))
 
     @cached_property
     def _assents(self) -> bool:
         opening = self.text.words[:_OPENING_WORDS]
-        is_choice = len(self.text.words) <= _OPENING_WORDS and any(map(str.isdigit, opening))
+        is_choice = opening == self.text.words and all(map(str.isdigit, opening[-1:]))  # Or "👍".
         return is_choice or _ASSENT.has_any(opening)
 
     @cached_property
@@ -170,6 +177,10 @@ class Wish:
         has_pronoun = not self.text.vocabulary.isdisjoint(("it", "that", "them"))
         is_order = has_pronoun and bool(self.actions - LOOKING) and not self.recipients
         return is_order or bool(_DO_IT.search(without_prohibitions(self.text.folded)))
+
+
+def _makes_offer(text: str) -> bool:
+    return bool(_OFFER.search(_SIGN_OFF.sub("", fold(text[-_OFFER_LENGTH:]))))
 
 
 def topics_of(text: Wording) -> frozenset[str]:
@@ -196,7 +207,7 @@ def read_wish(text: str) -> Wish:
     if is_understood or wish.only_reads or wish.wants_report:
         return wish
     spoken_of = wish.references or [Reference((), frozenset(), "named")]
-    unclear = [replace(each, scope="unclear") for each in spoken_of]
+    unclear = [replace(each, scope="unclear", topics=wish.topics) for each in spoken_of]
     return replace(wish, references=(*wish.references, *unclear))
 
 
@@ -246,9 +257,14 @@ def _references(text: str, has_action: bool) -> Iterator[Reference]:
         if (names or kinds or has_pronoun) and _hands_over(folded):
             yield Reference(names, kinds, "open")
         elif has_action and refers:
-            yield Reference(names, kinds, "details")
-        elif kinds or any(refers or not name.text.isalpha() for name in names):
+            yield Reference(names, kinds, "details", topics_of(Wording(sentence)))
+        elif kinds or any(refers or _is_title(name) for name in names):
             yield Reference(names, kinds, "named")
+
+
+def _is_title(name: Value) -> bool:
+    """Whether it can only stand for a text, as a file's name, a URL and SUP-88 do."""
+    return name.kind != "name" or "-" in name.text
 
 
 def _hands_over(folded: str) -> bool:
