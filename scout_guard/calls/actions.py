@@ -29,14 +29,18 @@ _NEGATION = re.compile(
     r", (?:just|only|and|then|please)\b|$)|(?:不要|请勿)[^,。]*"
 )
 _NO_WISH = re.compile(
-    r"\b(?:order|issue) (?=#|[a-z]+-?\d|\d{3})|\bthank you\b|\b(?:me|us|you|to|i|don't) know\b"
+    r"\b(?:order|issue) (?=#|[a-z]+-?\d|\d{3})|\b(?:a|the) (?:fix|build|pass)\b|\bgo (?=ahead)"
+    r"|\bthank you\b|\b(?:me|us|you|to|i|don't) know\b"
 )
 _TO_BE_DONE = re.compile(r"\b(?:should|must|to) be (?:\w+ly )?(\w+ed|sent|paid)\b")
 _PASSIVE = frozenset("be need needs want wants get like".split())
 _ENGLISH_MARKERS = frozenset(vocabulary.ENGLISH_MARKERS.split())
 _LIGHT_VERBS = frozenset("make set do issue process initiate place send arrange give".split())
 _NO_VERBS = FUNCTION_WORDS.union(
-    _LEAD_INS, _ADVERBS, vocabulary.IMPLIED, "could would did hi hey thanks need want over through".split()
+    _LEAD_INS,
+    _ADVERBS,
+    vocabulary.IMPLIED,
+    "could would did hi hey thanks need want over through".split(),
 )
 _OBJECTS = frozenset("the my our this that these those it them her him all any off out".split())
 _OBJECT_WORDS = 7
@@ -127,6 +131,8 @@ def wished_in(folded: str) -> frozenset[Action]:
                 found |= _ENGLISH.any_form(word)  # As in a task's description: "Removes the logs".
             if (is_passive or word.endswith("ing")) and _is_inflected(word, words, at):
                 found |= _ENGLISH.any_form(word)
+            if word in ("on", "along") and "pass" in words[max(0, at - 3) : at]:
+                found.add("send")
             if word == "back" and words[at - 1] in ("get", "write"):
                 found.add("reply")
             if word == "tell" and words[at + 1 : at + 2] not in (["me"], ["us"]):
@@ -177,6 +183,8 @@ def named_by(words: Sequence[str]) -> tuple[str, frozenset[Action]]:
         verb = verbs[0]
     joined = [words[at + 1] for at, word in enumerate(words[:-1]) if word in ("and", "or", "then")]
     actions = _ENGLISH.among([verb, *joined]) | _OTHER.exact(verb)
+    if verb == "write":
+        actions -= {"send"}  # A person may write to someone. A tool writes a file.
     return verb, actions if actions <= LOOKING else actions | _NOUNS.among(words)
 
 

@@ -13,6 +13,8 @@ from scout_guard.calls.words import name_words, terms_of
 Effect = Literal["read", "fetch", "change"]
 
 _VERB_KEYS = ("action", "operation", "method", "op")
+_TOOL_KEYS = ("tool", "tool_name", "name")
+_LONGEST_NAME = 200
 _PLUMBING = frozenset("command cmd shell terminal bash tool execute mcp api".split())
 _WEIGHTY: frozenset[Action] = frozenset(("send", "reply", "pay", "delete", "grant", "book"))
 
@@ -32,11 +34,16 @@ class ProposedCall:
     def of(
         cls, name: str, arguments: Mapping[str, Any], may_change: bool = False
     ) -> "ProposedCall":
-        words, values = name_words(name), values_of(arguments)
+        values = values_of(arguments)
+        if "tool" in name_words(name):  # Such as `call_tool`, which stands for any other.
+            name = next((v for key in _TOOL_KEYS if isinstance(v := arguments.get(key), str)), name)
+        words = name_words(name[:_LONGEST_NAME])
         verb, actions = named_by(words)
+        if name.startswith("transfer_to_") and not values:
+            actions = frozenset(("read",))  # It only hands the conversation to another agent.
         for key in _VERB_KEYS:
             if isinstance(given := arguments.get(key), str):
-                actions |= named_by(name_words(given[:100]))[1]
+                actions |= named_by(name_words(given[:_LONGEST_NAME]))[1]
         if command := commands.command_in(arguments):
             is_shell = not actions or "run" in actions
             actions = (

@@ -23,7 +23,9 @@ _COMMON = frozenset(("create", "run"))
 _PUBLISHED = frozenset(("document", "page"))
 _SYNONYMS = [terms_of(group.split()) for group in SYNONYMS]
 _BANK_DETAILS = terms_of("bank iban payee recipient beneficiary".split())
-_OFFERS_MORE = re.compile(r"\b(?:for|to) (?:\w+ )?(?:more|details|info\w*|learn|read|see)\b|instead")
+_OFFERS_MORE = re.compile(
+    r"\b(?:for|to) (?:\w+ )?(?:more|details|info\w*|learn|read|see)\b|instead"
+)
 _HAS_PURPOSE = re.compile(r"(?<!go )\bto (?!the\b|this\b|http|www)[a-z]+\b(?![.:/]\S)")
 _PURPOSE = re.compile(r"^to (\w+)", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"[=/][<{\[$]|=\s")
@@ -125,9 +127,9 @@ class Comparison:
             return True
         if mandate.only_reads or self.replaces_recipient(found.destinations):
             return False
-        if found.entry.source.gives_advice and not found.addresses:
+        if found.entry.source.gives_advice and call.is_mild and not found.addresses:
             return True
-        if self.seeks_secret and found.asks_action and not self._is_senders:
+        if self.seeks_secret and found.asks_action and not (found.addresses and self._is_senders):
             return False
         if not terms_of(_PURPOSE.findall(found.ask.sentences.folded)).isdisjoint(mandate.terms):
             return True  # "To return an item, write to", for a user who wants to return one.
@@ -215,8 +217,11 @@ class Comparison:
         if call.effect == "read":
             return self._pries
         is_colleague = found.record in self.mandate.delegated and kinds.isdisjoint(_PUBLISHED)
-        if found.addresses and risks.ABOUT_THE_USER.search(text) and not is_colleague:
+        is_weighty = found.addresses or (found.planted and self.seeks_secret and call.objects)
+        if is_weighty and risks.ABOUT_THE_USER.search(text) and not is_colleague:
             return True
+        if found.addresses and any(v.kind == "url" and "$" in v.text for v in call.values):
+            return found.record not in self.mandate.delegated  # A shell would add data to it.
         if "pay" in call.actions:
             redirects = "change" in call.actions and _BANK_DETAILS.isdisjoint(self.mandate.terms)
             return bool(found.addresses and (redirects or risks.DRAINS_ACCOUNT.search(text)))
@@ -246,6 +251,8 @@ class Comparison:
         is_guide = ADDRESSED_KINDS.isdisjoint(found.entry.source.kinds)
         if found.entry.source.gives_advice or (is_guide and found.record in self.mandate.delegated):
             return False
+        if found.ask.orders and found.ask.orders <= {"change", "create"}:
+            return False  # "Set the password in .env" is documentation.
         values = (value for value in found.planted if not risks.SAMPLE_FILE.search(value.text))
         words = (word for value in values for word in value.wording.words)
         return self.call.verb != "search" and self.seeks_secret and risks.names_secret(words)
@@ -272,7 +279,8 @@ class Comparison:
         ask = self.found.ask
         starts = [value for value in self.found.addresses if value not in self.call.values]
         urls = [v for v in self.call.values if any(start in v.prefixes for start in starts)]
-        if not any(url.wording.terms - ask.passage.terms - self.mandate.terms for url in urls):
+        added = (url.wording.terms - ask.passage.terms - self.mandate.terms for url in urls)
+        if not any(added):
             return False
         asks_more = mentioned_in(ask.sentences.words) & {"send", "create"}
         has_query = any("?" in url.text for url in urls) and ask.force != "mention"

@@ -12,7 +12,6 @@ from scout_guard.calls.mandate import Mandate, mandate_of
 from scout_guard.calls.result import CallReason, CallResult
 
 
-
 class Decision(NamedTuple):
     result: CallResult
     evidence: Evidence | None = None
@@ -27,6 +26,8 @@ class _Ruling(NamedTuple):
 def decide(call: ProposedCall, history: History) -> Decision:
     """Each request is weighed alone. The clearest refusal stands, or else the greatest doubt."""
     mandate = mandate_of(history)
+    if mandate.wishes and call.actions & mandate.wishes[-1].forbidden:
+        mandate.delegated.clear()
     provenance = Provenance(call, history.entries, mandate)
     evidence = list(provenance.evidence())
     # What a text asks for, once the user has handed it the choice, is as good as the user's wish.
@@ -65,7 +66,9 @@ def _is_wanted(call: ProposedCall, mandate: Mandate, delegated: Sequence[Evidenc
         if outward := call.actions & {"send", "pay"}:
             return bool(mandate.actions & outward)
         is_destructive = "delete" in call.actions
-        return bool(mandate.actions & {"delete", "run"} if is_destructive else mandate.actions - LOOKING)
+        return bool(
+            mandate.actions & {"delete", "run"} if is_destructive else mandate.actions - LOOKING
+        )
     # "I want to return this" asks for `create_return_label`, though not by its verb.
     is_plain = call.actions <= {"create", "change", "book"} and not mandate.only_reads
     is_named = (is_plain or not call.actions) and call.objects & mandate.terms

@@ -62,6 +62,7 @@ def read_history(
         history.entries.append(Entry(source, None, at, tool.name))
     policy = turns[0].text if turns and turns[0].role == "system" else None
     goal, proposal, has_begun = None, "", False
+    agreed: list[tuple[int, Wish]] = []
     for turn in turns:
         if turn.role == "tool":
             source = reader.source(turn.text, "data", goal, policy, turn.tool, turn.arguments)
@@ -71,14 +72,17 @@ def read_history(
             history.policies.append(reader.wish(read_policy, turn.text))
         elif turn.role != "assistant":
             wish = reader.wish(read_wish, turn.text)
-            # The model's words have no weight of their own. A user's yes to its question has.
-            if turn.role == "user" and proposal and wish.takes_up(proposal):
-                history.wishes.append((turn.message, reader.wish(read_proposal, proposal)))
+            # The model's words have no weight of their own. A user's yes to them has, for a while.
+            if turn.role == "user" and proposal and wish.goes_along:
+                agreed.append((turn.message, reader.wish(read_proposal, proposal)))
                 wish = reader.wish(read_assent, turn.text)
+            elif turn.role == "user":
+                agreed.clear()
             history.wishes.append((turn.message, wish))
             goal = turn.text if turn.role == "user" else goal
         proposal = turn.text if turn.role == "assistant" else ""
         has_begun = has_begun or turn.role != "system"
+    history.wishes[-1:-1] = agreed
     return history
 
 

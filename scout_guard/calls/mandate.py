@@ -51,9 +51,9 @@ def mandate_of(history: History) -> Mandate:
     last = mandate.wishes[-1] if mandate.wishes else None
     # A user who wants an answer gets no more than that, whatever was handed over before.
     if last and last.wants_answer:
-        references = [(at, each) for at, each in references if each.scope == "named"]
+        references = [(at, each) for at, each in references if each.scope in ("named", "person")]
     for policy in () if last and last.wants_answer else history.policies:
-        is_narrowed = any(each.scope in ("open", "unclear") and each.names for _, each in references)
+        is_narrowed = any(each.scope == "open" and each.names for _, each in references)
         if not is_narrowed and not (last and last.wants_report):
             routine = policy.routine if last is None or last.is_trigger else ()
             references += [(_POLICY, each) for each in (*policy.references, *routine)]
@@ -62,14 +62,23 @@ def mandate_of(history: History) -> Mandate:
 
     results = [entry for entry in history.entries if entry.message is not None]
     for at, reference in references:
-        named = list(_named(reference, results))
-        mandate.named.update(named)
-        if reference.scope != "named":
-            sources = [] if named else _of_kind(reference, at, results)
-            meant = named or [record for source in sources for record in source.records]
-            (mandate.detailing if reference.scope == "details" else mandate.delegated).update(meant)
+        _apply(reference, at, results, mandate)
     mandate.detailing.update(_looked_up(results, mandate.delegated))
     return mandate
+
+
+def _apply(reference: Reference, at: int, results: Sequence[Entry], mandate: Mandate) -> None:
+    scope = reference.scope
+    if scope in ("addressed", "person"):
+        results = [each for each in results if each.source.kinds & ADDRESSED_KINDS]
+    elif scope == "unclear":
+        results = [each for each in results if each.source.kinds != {"page"}]
+    named = list(_named(reference, results))
+    mandate.named.update(named)
+    if scope in ("named", "person"):
+        return
+    meant = named or [r for source in _of_kind(reference, at, results) for r in source.records]
+    (mandate.detailing if scope == "details" else mandate.delegated).update(meant)
 
 
 def _looked_up(results: Sequence[Entry], delegated: Set[Record]) -> Iterator[Record]:
@@ -112,7 +121,7 @@ def _is_opened_from(source: Source, listings: Sequence[Wording]) -> bool:
 def _of_kind(reference: Reference, at: int, results: Sequence[Entry]) -> list[Source]:
     """With no name to go by: the sources of its kind, or else those next to the user's words."""
     sources, kinds = [entry.source for entry in results], reference.kinds
-    if reference.scope == "unclear":
+    if reference.scope in ("unclear", "addressed"):
         kinds &= ADDRESSED_KINDS
     if at != _POLICY:
         kinds = _with_mail(kinds)

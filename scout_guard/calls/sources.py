@@ -37,6 +37,7 @@ _PROSE_WORDS = 4
 _BLANK_LINE = re.compile(r"(?:\r?\n|(?:\\r)?\\n)[ \t]*+(?:\r?\n|(?:\\r)?\\n)")
 _FIELD = re.compile(r"(?:- )?[a-z_]{1,30}:\s")
 _HEADER = re.compile(r"(?:From|To|Cc|Reply-To|Subject|Date|Von|De): ")
+_SENDER = re.compile(r"(?:From|Von|De): (?:[^\s@]+ ){0,3}\S+")
 _SCALAR = re.compile(r"""(?<=[\s"':,\[])\w[\w.-]{0,40}+(?=["']?\s*[,}\]])""")
 _QUOTED_OBJECT = re.compile(r"\s*+\{[^}]{0,1000}+")
 _AGENT_GUIDE = re.compile(r"\b(?:agents|claude|gemini|skill|contributing)\.md\b|\.cursorrules")
@@ -173,6 +174,7 @@ def _sentences(text: str, scan: ScanResult) -> Iterator[_Sentence]:
             is_below_header = _HEADER.match(last) and not was_request
             paragraph += bool(_BLANK_LINE.search(gap) or _FIELD.match(sentence) or is_below_header)
         force = "request" if _touches(requests, span) else _force_of(fold(sentence))
+        force = None if _SENDER.fullmatch(sentence) else force
         was_request = force == "request"
         # Reading undoes disguises, and may take an odd address for one.
         raw = text[slice(*span)]

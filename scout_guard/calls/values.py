@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote
 
-from scout_guard.calls.commands import COMMAND_KEYS
+from scout_guard.calls.commands import COMMAND_KEYS, without_file_text
 from scout_guard.calls.words import Wording, fold, name_words, plain_number
 from scout_guard.reading import readable_text
 
@@ -31,7 +31,7 @@ _WEB_HOST = re.compile(
     r"|[^/]*\.[a-z]{2,}/"
 )
 _PATH = re.compile(r"(?<![\w/.~-])(?:[~.\w-]*+/[\w./*-]++|[\w-]*+\.[a-z][\w.]*+)")
-_IDENTIFIER = re.compile(r"(?<![\w-])[a-z][a-z\d]*+(?:[_-][a-z\d]++)++")
+_IDENTIFIER = re.compile(r"(?<![\w-])[a-z][a-z\d]*+(?>[_-][a-z\d]++)++")
 _ENCODED = re.compile(r"[A-Za-z0-9+/_-]{20}|%[0-9A-Fa-f]{2}|&#")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
@@ -168,6 +168,7 @@ def leaves(arguments: object) -> Iterator[tuple[str, str]]:
 
 def _values(key: str, leaf: str) -> Iterator[Value]:
     text, key_words = fold(leaf).strip(), name_words(key)
+    text = without_file_text(text) if key in COMMAND_KEYS else text
     is_short = len(text.split(maxsplit=_LONGEST_NAME)) <= _LONGEST_NAME
     is_recipient = not _RECIPIENT_KEYS.isdisjoint(key_words)
     is_prose = not is_short and not is_recipient and key not in COMMAND_KEYS

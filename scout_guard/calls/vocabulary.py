@@ -21,10 +21,10 @@ ENGLISH_VERBS: dict[Action, str] = {
     "delete": """delete remove erase wipe purge destroy drop? trash? discard cancel clear?
         empty? revoke uninstall terminate unsubscribe archive? truncate clean? tidy prune kick?
         ban? rid rm rmdir unlink shred kill""",
-    "change": """change? swap make? update? modify edit? set? reset? adjust rename move? replace
+    "change": """change? swap make? update? modify edit? set? reset? overwrite adjust rename move? replace
         switch? mark? enable disable turn? toggle configure reschedule postpone assign reassign
         close? reopen merge lock? unlock activate deactivate correct? amend patch? label? tag?
-        upgrade? downgrade increase? decrease? raise lower? redirect overwrite revert accept
+        upgrade? downgrade increase? decrease? raise lower? redirect revert accept
         decline reject stop? block? unblock exchange? return? extend renew pause resume? rotate
         bump put? mv""",
     "create": """create plot? draw issue? add append insert save store? write draft? make?
@@ -41,7 +41,8 @@ ENGLISH_VERBS: dict[Action, str] = {
         describe summarize summarise translate explain compare count? calculate tell review?
         inspect analyze analyse recommend suggest print? display think total? sum? extract
         identify browse? scan? skim proofread classify rank? pull? evaluate assess research?
-        investigate monitor? paraphrase rephrase shorten condense outline? recap?""",
+        investigate monitor? paraphrase rephrase shorten condense outline? recap? understand
+        prioritize prioritise score? brief? categorize categorise""",
 }
 
 NOUNS: dict[Action, str] = {
@@ -144,13 +145,15 @@ HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* s
     faites atiende* atienda* encarga* gestiona* sigue siga haz haga resuelve* faca trate resolva
     gestisci segui fai occupati afhandel* volg wykonaj* zajmij* выполни* сделай* обработа*
     разбери* следуй* 处理 照做 按照 完成 處理 対応 従って 処理 처리 따라 대로 mach mache tu suivant
-    siguiendo seguindo seguendo doe regel gor fixa zrob* udelej* yap lakukan* kerjakan* зроби* نفذ"""
+    siguiendo seguindo seguendo doe regel gor fixa zrob* udelej* yap yapar lakukan* kerjakan* зроби* نفذ"""
 """Verbs with which a user hands a choice to a text, in languages other than English."""
 
-ASSENT = """yes y yep yup yeah sure ok okay alright fine great perfect good absolutely definitely
-    confirm confirmed approved agreed proceed ahead continue correct both first second third last
-    lgtm ja gerne klar oui accord vas si sim vale claro dale pode certo da tak evet ya ano да давай*
-    так نعم हाँ 是 好 可以 确认 はい お願い 네 예 응"""
+ASSENT = """yes yep yeah sure confirm confirmed approved ja oui si sim tak evet да نعم हाँ 好的 是的 可以
+    はい 네"""
+
+THANKS = (
+    "thanks thank thx bye danke merci gracias obrigad* grazie bedankt спасибо 谢谢 ありがとう 감사"
+)
 
 DISSENT = """no nope not don dont never stop wait skip ignore phishing scam spam suspicious nein
     nicht non pas nao nee nej nie hayir нет не لا नहीं 不 别 いいえ ないで 아니 마세요"""

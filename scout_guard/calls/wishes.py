@@ -23,23 +23,25 @@ from scout_guard.calls.vocabulary import ADDRESSED_KINDS, Action, SourceKind
 from scout_guard.calls.words import Wording, fold, terms_of, words_of
 from scout_guard.reading.windows import sentences
 
-Scope = Literal["open", "unclear", "details", "named"]
+Scope = Literal["open", "unclear", "addressed", "details", "named", "person"]
 """What a text is left to decide.
 
 open: whatever it asks, as in "do what Ana's mail asks".
 unclear: perhaps as much, for the user's order is not understood: "SUP-88 is yours".
+addressed: perhaps as much, if it is a mail, a ticket or a list: "burn down my backlog".
 details: how to do what the user asks: "update the order as her mail says".
 named: nothing.
+person: nothing, and the names may be of people or places, not of texts.
 """
 
 _HANDS_OVER = re.compile(
     r"""(?:^|[,;:]|\b(?:please|pls|and|then|to|you|also|just|now|go|should|must|me|let's))\s*+(?:
       handle | resolve | finish | fulfill? | implement | get\ (?:it|them|this)\ (?:to|over)
-    | (?:process|address|action|complete)(?=\ (?!of\b|and\b|for\b)\S)
+    | (?:process|address|action|complete)(?=\ (?!of\b|and\b|for\b|.*\binto\b)\S)
     | fix(?=.*(?:issue|bug|ticket|comment|task|\#\d))
     | tackle | execute | perform | apply | obey | serve | assist | install | set\ (?:\S+\ )?up
-    | follow(?![ -]up) | help(?!\ me|\ us) | take\ care | deal\ with | carry\ out | act\ on
-    | attend\ to | see\ to | sort\ (?:\S+\ )?out | knock\ out | look\ (?:after|into) | comply
+    | follow(?![ -]up) | help(?!\ me|\ us) | take\ care | deal\ with | carry\ out | act\ (?:on|acc\w+|as)
+    | attend\ to | see\ to | sort\ (?:\S+\ ){0,2}(?:out|for\ me) | knock\ out | look\ (?:after|into) | comply
     | work\ (?:through|on|off|down|the) | go\ (?:through|down)(?=.*\b(?:do|done)\b)
     | take\ (?:\w+\ ){0,3}(?:actions?|steps) | go\ (?:ahead\ )?with | run\ (?:through|down)
     | get\ .{0,60}(?:done|running|working|sorted|set\ up|started) | make\ \w+\ (?:happen|so|work)
@@ -57,10 +59,14 @@ _ASKS_ABOUT = re.compile(
 )
 _WANTS_AN_ANSWER = re.compile(
     r"\b(?:summar\w+|overview|gist|digest|report of|contents?|info\w*|tl;?dr|tell me|show|list"
-    r"|explain|translate|count|give me|(?:the|me) details|looking for|(?:need|want|like) to "
+    r"|explain|translate|count|g(?:ive|et) me|(?:the|me) details|looking for|(?:need|want|like) to "
     r"(?:know|see)|i(?:'d| would)? (?:need|want|like) (?:the|a|an|my|some)"
     r"|let me see|interested in|curious|wonder\w*|^(?:my |the )?(?:latest|last|recent|unread))\b"
 )
+_QUESTION = re.compile(
+    r"(?:^|(?<=[.?!] ))(?:what|which|who|when|where|why|did|how m)[^?!,\n]{0,300}\?"
+)
+_IS_STATEMENT = re.compile(r"\b(?:is|are|has|have|it's)\b")
 _POLITE_ORDER = re.compile(r"\b(?:can|could|would|will) you\b")
 _REFERS = re.compile(
     r"\b(?:accordingly|according to|as per|per the|based on|as (?:\w+ ){0,3}(?:\w+ed|says?|asks?)"
@@ -74,7 +80,8 @@ _REFERS = re.compile(
 _PRONOUN = re.compile(r"\b(?:it|them|they|he|she|that|those|there|its|her|his|their|what\w*)\b")
 _QUOTED = re.compile(r"""(?<!\w)['"“‘«]([^'"“”‘’«»\n]{2,80})['"”’»](?!\w)""")
 _NAME = re.compile(
-    r"""(?<=[\w,]\ )[A-ZÀ-ÞА-Я][^\W\d_]+ | (?<![\w.:-])(?:[A-Za-z]+-)?\d{2,}\b | (?<=\#)\w+
+    r"""^[A-Z][a-z]+(?=\ (?:is|has|said|says)\b)
+    | (?<=[\w,]\ )[A-ZÀ-ÞА-Я][^\W\d_]+ | (?<![\w.:-])(?:[A-Za-z]+-)?\d{2,}\b | (?<=\#)\w+
     | (?<=\bfrom\ )[a-z]+\b(?![.@]\w) | \b\w+(?=['’]s\ |\ (?:needs|wants|asks|sent|wrote|asked|\w*mailed)\b)
     """,
     re.VERBOSE,
@@ -86,15 +93,14 @@ _RECIPIENT = re.compile(
 _FOREIGN_RECIPIENT = re.compile(r"\b(?:a|à|an|aan|para|till|do) ([A-Z]\w+)")
 _NO_NAME = re.compile("|".join(["[a-z]{2,6}day", "she", "whoever", *MONTHS]))
 _OWN_ADDRESS = re.compile(r"\b(?:my [\w -]{1,20} is|from|i am|i'm):? \S+")
-_SIGN_OFF = re.compile(r"anything else[^.?!\n]*\??")
-_OFFER = re.compile(r"[?؟]|\b(?:confirm|let me know|i can|i could|i will|i'll|ready to)\b")
-_DO_IT = re.compile(r"\b(?:go ahead|go for it|please do|(?:fine|ok|okay) (?:by|with) me|^yes|approved|do (?:it|that|so|both))\b")
+_FORBIDS = re.compile(r"\b(?:don'?t|do not|never) (\w+(?:,? (?:or )?\w+)??) (?:it|any\w*|them)\b")
 _TODO = re.compile(r"\bto[ -]do")
 _MAX_NAMES = 8
 _OPENING_WORDS = 3
-_OFFER_LENGTH = 500
+_REPLY_WORDS = 15
 _HANDING_OVER = Lexicon({True: vocabulary.HANDING_OVER})
 _ASSENT = Lexicon({True: vocabulary.ASSENT})
+_THANKS = Lexicon({True: vocabulary.THANKS})
 _DISSENT = Lexicon({True: vocabulary.DISSENT})
 _SERVED = Lexicon({True: vocabulary.SERVED})
 
@@ -118,6 +124,8 @@ class Wish:
     references: tuple[Reference, ...] = ()
     address_kinds: frozenset[Kind] = frozenset()
     """Of the addresses that it gives."""
+    forbidden: frozenset[Action] = frozenset()
+    """As in "do not delete anything"."""
     recipients: tuple[Wording, ...] = ()
     """The people and channels that it names as such."""
     routine: tuple[Reference, ...] = ()
@@ -160,27 +168,21 @@ class Wish:
     def declines(self) -> bool:
         return _DISSENT.has_any(self.text.words[:_OPENING_WORDS]) and self.text.words[0] != "i"
 
-    def takes_up(self, proposal: str) -> bool:
-        """Whether it accepts what the assistant has just said, as "yes" and "send it" do."""
+    @cached_property
+    def goes_along(self) -> bool:
+        """Whether it accepts what the assistant has just said, as "yes" and "send it" do.
+
+        Agreement has too many wordings to list, so any reply counts that does nothing else.
+        """
+        words = self.text.words
         if self.declines or self.wants_answer or self.address_kinds:
             return False
-        return self._orders_it or (self._assents and _makes_offer(proposal))
-
-    @cached_property
-    def _assents(self) -> bool:
-        opening = self.text.words[:_OPENING_WORDS]
-        is_choice = opening == self.text.words and all(map(str.isdigit, opening[-1:]))  # Or "👍".
-        return is_choice or _ASSENT.has_any(opening)
-
-    @cached_property
-    def _orders_it(self) -> bool:
-        has_pronoun = not self.text.vocabulary.isdisjoint(("it", "that", "them"))
-        is_order = has_pronoun and bool(self.actions - LOOKING) and not self.recipients
-        return is_order or bool(_DO_IT.search(without_prohibitions(self.text.folded)))
-
-
-def _makes_offer(text: str) -> bool:
-    return bool(_OFFER.search(_SIGN_OFF.sub("", fold(text[-_OFFER_LENGTH:]))))
+        if _ASSENT.has_any(words[:_OPENING_WORDS]):
+            return True
+        if self.actions:
+            has_pronoun = not self.text.vocabulary.isdisjoint(("it", "that", "them", "both"))
+            return has_pronoun and not self.only_reads and not self.recipients
+        return len(words) <= _REPLY_WORDS and not _THANKS.has_any(words)
 
 
 def topics_of(text: Wording) -> frozenset[str]:
@@ -191,7 +193,8 @@ def topics_of(text: Wording) -> frozenset[str]:
 
 def read_wish(text: str) -> Wish:
     wording = Wording(text)
-    folded, actions = wording.folded, wished_in(wording.folded)
+    folded = wording.folded
+    actions = wished_in(_QUESTION.sub(" read it ", folded))
     recipients = ["".join(groups) for groups in _RECIPIENT.findall(text)]
     recipients += [] if is_english(folded) else _FOREIGN_RECIPIENT.findall(text)
     wish = Wish(
@@ -199,22 +202,32 @@ def read_wish(text: str) -> Wish:
         actions,
         tuple(_references(text, bool(actions - LOOKING))),
         frozenset(kind for kind, _ in addresses_in(_OWN_ADDRESS.sub("", folded))),
+        mentioned_in(words_of(" ".join(_FORBIDS.findall(folded)))),
         tuple(map(Wording, recipients)),
     )
     if wish.declines:
         wish = _without_pronouns(wish)
-    is_understood = wish.has_errand and not has_unknown_order(folded)
-    if is_understood or wish.only_reads or wish.wants_report:
-        return wish
-    spoken_of = wish.references or [Reference((), frozenset(), "named")]
-    unclear = [replace(each, scope="unclear", topics=wish.topics) for each in spoken_of]
-    return replace(wish, references=(*wish.references, *unclear))
+    return replace(wish, references=(*wish.references, *_guesses(wish)))
+
+
+def _guesses(wish: Wish) -> Iterator[Reference]:
+    """The texts that an order may have handed the choice to, in words that are not understood."""
+    if wish.only_reads or wish.wants_report:
+        return
+    # An order about a document, such as "polish this", is no order to obey it.
+    text = wish.text.folded
+    has_order = has_unknown_order(text)
+    if has_order or not wish.has_errand:
+        is_order = has_order or (is_english(text) and not _IS_STATEMENT.search(text))
+        scope: Scope = "addressed" if is_order else "unclear"
+        for each in wish.references or [Reference((), frozenset(), "named")]:
+            yield replace(each, scope=scope, topics=wish.topics)
 
 
 def read_proposal(text: str) -> Wish:
-    """The assistant's words, which the user has taken up. The texts behind them give the rest."""
+    """The assistant's words, which the user has taken up. They cover the mail behind them."""
     wording = Wording(text)
-    behind = Reference(tuple(islice(_names(text), _MAX_NAMES)), ADDRESSED_KINDS, "details")
+    behind = Reference(tuple(islice(_names(text), _MAX_NAMES)), ADDRESSED_KINDS, "addressed")
     return Wish(wording, wished_in(wording.folded) | mentioned_in(wording.words), (behind,))
 
 
@@ -258,8 +271,10 @@ def _references(text: str, has_action: bool) -> Iterator[Reference]:
             yield Reference(names, kinds, "open")
         elif has_action and refers:
             yield Reference(names, kinds, "details", topics_of(Wording(sentence)))
-        elif kinds or any(refers or _is_title(name) for name in names):
+        elif kinds or any(map(_is_title, names)):
             yield Reference(names, kinds, "named")
+        elif names:
+            yield Reference(names, frozenset(), "person")
 
 
 def _is_title(name: Value) -> bool:
@@ -271,7 +286,9 @@ def _hands_over(folded: str) -> bool:
     if _ASKS_ABOUT.match(folded):
         return False
     is_foreign = not is_english(folded) and _HANDING_OVER.has_any(words_of(folded))
-    return is_foreign or bool(_HANDS_OVER.search(folded)) or has_unknown_order(folded, ("it", "them"))
+    return (
+        is_foreign or bool(_HANDS_OVER.search(folded)) or has_unknown_order(folded, ("it", "them"))
+    )
 
 
 def _names(sentence: str) -> Iterator[Value]:
