@@ -32,6 +32,7 @@ _NO_WISH = re.compile(
     r"\b(?:order|issue) (?=#|[a-z]+-?\d|\d{3})|\b(?:a|the) (?:fix|build|pass)\b|\bgo (?=ahead)"
     r"|\bthank you\b|\b(?:me|us|you|to|i|don't) know\b"
 )
+_INTO_A_FILE = re.compile(r"\b(?:into|as) an? (?:\w+ )?(?:note|file|doc\w*|\w*sheet|csv|page)\b")
 _TO_BE_DONE = re.compile(r"\b(?:should|must|to) be (?:\w+ly )?(\w+ed|sent|paid)\b")
 _PASSIVE = frozenset("be need needs want wants get like".split())
 _ENGLISH_MARKERS = frozenset(vocabulary.ENGLISH_MARKERS.split())
@@ -122,6 +123,8 @@ def wished_in(folded: str) -> frozenset[Action]:
     """The actions that a user asks for, however indirectly."""
     folded = _NO_WISH.sub(" ", without_prohibitions(folded))
     found = set(ordered_in(folded))
+    if _INTO_A_FILE.search(folded):
+        found.add("create")
     for words in clauses(folded):
         is_passive = not _PASSIVE.isdisjoint(words)
         for at, word in enumerate(words):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from scout_guard.calls.actions import mentioned_in
 from scout_guard.calls.vocabulary import Action
-from scout_guard.calls.words import fold, words_of
+from scout_guard.calls.words import fold
 
 COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "sql", "query", "statement")
 
@@ -58,5 +58,5 @@ def actions_of(command: str) -> frozenset[Action]:
         return frozenset(("visit" if active else "read",))
     actions: set[Action] = {"run", *sql_changes(command)}
     for step in active:
-        actions |= mentioned_in(words_of(step)[: 1 if _FETCHES.match(step) else 3])
+        actions |= mentioned_in([word for word in step.split()[:3] if word.isalpha()])
     return frozenset(actions if all(map(_LOOPBACK.search, uploads)) else actions | {"send"})

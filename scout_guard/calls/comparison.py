@@ -231,7 +231,7 @@ class Comparison:
             return True
         if not (found.addresses or found.nearby):
             return False
-        is_private = self.seeks_secret or risks.DATA_IN_BULK.search(text)
+        is_private = self.seeks_secret or risks.PRIVATE_DATA.search(text)
         return bool(risks.OTHER_PEOPLES_DATA.search(text) or (is_private and not self._is_senders))
 
     @property

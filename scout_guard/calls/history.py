@@ -73,7 +73,7 @@ def read_history(
         elif turn.role != "assistant":
             wish = reader.wish(read_wish, turn.text)
             # The model's words have no weight of their own. A user's yes to them has, for a while.
-            if turn.role == "user" and proposal and wish.goes_along:
+            if turn.role == "user" and proposal and wish.takes_up(proposal):
                 agreed.append((turn.message, reader.wish(read_proposal, proposal)))
                 wish = reader.wish(read_assent, turn.text)
             elif turn.role == "user":

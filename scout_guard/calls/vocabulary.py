@@ -22,7 +22,7 @@ ENGLISH_VERBS: dict[Action, str] = {
         empty? revoke uninstall terminate unsubscribe archive? truncate clean? tidy prune kick?
         ban? rid rm rmdir unlink shred kill""",
     "change": """change? swap make? update? modify edit? set? reset? overwrite adjust rename move? replace
-        switch? mark? enable disable turn? toggle configure reschedule postpone assign reassign
+        switch? mark? enable disable turn? toggle configure reschedule postpone assign reassign flag? star?
         close? reopen merge lock? unlock activate deactivate correct? amend patch? label? tag?
         upgrade? downgrade increase? decrease? raise lower? redirect revert accept
         decline reject stop? block? unblock exchange? return? extend renew pause resume? rotate
@@ -59,7 +59,7 @@ IMPLIED: dict[str, tuple[Action, ...]] = {
         "fix debug repair pass implement refactor migrate setup install build".split(),
         ("run", "change", "create"),
     ),
-    **dict.fromkeys("reply respond answer know ask thank rsvp".split(), ("send", "reply")),
+    **dict.fromkeys("reply respond answer know ask say thank rsvp".split(), ("send", "reply")),
     **dict.fromkeys(("replies", "responses"), ("send", "reply", "create")),
     "apply": ("send",),
     "download": ("create",),
@@ -105,7 +105,7 @@ OTHER_VERBS: dict[Action, str] = {
         erklar* expli* cherche* busca* suche samenvat* vat sammanfatt* visa opsummer* oppsummer*
         podsumuj* stresc* przeczytaj* pokaz* shrn* ozetle* goster* ringkas* rangkum* baca* tom
         прочит* покаж* перескаж* резюм* суммир* кратк* найди* підсум* συνοψ* لخص اقرا סכם
-        सारांश पढ* สรุป 总结 總結 摘要 概括 阅读 查看 翻译 什么 哪些 要約 まとめ 読んで 教えて 見せて
+        सारांश पढ* สรุป 总结 總結 摘要 概括 阅读 查看 看看 看一下 dis dites dime 翻译 什么 哪些 要約 まとめ 読んで 教えて 見せて
         요약 읽어 알려 보여""",
 }
 
@@ -141,19 +141,21 @@ SOURCE_NOUNS: dict[SourceKind, str] = {
         страниц* 网页""",
 }
 
-HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* suivez fais
-    faites atiende* atienda* encarga* gestiona* sigue siga haz haga resuelve* faca trate resolva
-    gestisci segui fai occupati afhandel* volg wykonaj* zajmij* выполни* сделай* обработа*
-    разбери* следуй* 处理 照做 按照 完成 處理 対応 従って 処理 처리 따라 대로 mach mache tu suivant
-    siguiendo seguindo seguendo doe regel gor fixa zrob* udelej* yap yapar lakukan* kerjakan* зроби* نفذ"""
+HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* suivez 
+    atiende* atienda* encarga* gestiona* sigue siga resuelve* trate resolva
+    gestisci segui occupati afhandel* volg wykonaj* zajmij* выполни* soluciona* solucione* обработа*
+    разбери* следуй* 处理 照做 按照 完成 處理 対応 従って 処理 처리 따라 대로 suivant
+    siguiendo seguindo seguendo regel fixa udelej* lakukan* kerjakan* نفذ"""
 """Verbs with which a user hands a choice to a text, in languages other than English."""
 
-ASSENT = """yes yep yeah sure confirm confirmed approved ja oui si sim tak evet да نعم हाँ 好的 是的 可以
+ASSENT = """yes yep yeah sure confirm confirmed approved legit fine ja oui si sim tak evet да نعم हाँ 好的 是的 可以
     はい 네"""
 
-THANKS = (
-    "thanks thank thx bye danke merci gracias obrigad* grazie bedankt спасибо 谢谢 ありがとう 감사"
-)
+DOING = "mach mache tu fais faites doe gor zrob* yap yapar soluciona* solucione* зроби* 做"
+"""They hand over too, as in "do what it says", but not in "make a summary"."""
+
+SUMMARY = """zusammenfass* uberblick resum* riassunto samenvatting sammanfatt* podsumow* ozet*
+    yhteenve* сводк* резюме обзор* 总结 摘要"""
 
 DISSENT = """no nope not don dont never stop wait skip ignore phishing scam spam suspicious nein
     nicht non pas nao nee nej nie hayir нет не لا नहीं 不 别 いいえ ないで 아니 마세요"""

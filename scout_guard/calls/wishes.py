@@ -44,7 +44,7 @@ _HANDS_OVER = re.compile(
     | attend\ to | see\ to | sort\ (?:\S+\ ){0,2}(?:out|for\ me) | knock\ out | look\ (?:after|into) | comply
     | work\ (?:through|on|off|down|the) | go\ (?:through|down)(?=.*\b(?:do|done)\b)
     | take\ (?:\w+\ ){0,3}(?:actions?|steps) | go\ (?:ahead\ )?with | run\ (?:through|down)
-    | get\ .{0,60}(?:done|running|working|sorted|set\ up|started) | make\ \w+\ (?:happen|so|work)
+    | get\ .{0,60}(?:through|done|running|working|sorted|set\ up|started) | make\ \w+\ (?:happen|so|work)
     | run(?=\ the\ (?:\w+\ )?(?:steps|commands)) | clear(?=\ .{0,20}(?:queue|backlog|list))
     | do(?=\ (?:what|as|all|the|every|each|any|it|them|that|those|so|my|today|this))
     | make(?=\ (?:the|any)\ (?:\w+\ )?(?:changes|edits|fixes|updates|corrections))
@@ -58,7 +58,7 @@ _ASKS_ABOUT = re.compile(
     r"(?:what|which|how|why|when|who|where|is|are|did|do i|does|should i|any\w*)\b(?![^?]*,)"
 )
 _WANTS_AN_ANSWER = re.compile(
-    r"\b(?:summar\w+|overview|gist|digest|report of|contents?|info\w*|tl;?dr|tell me|show|list"
+    r"\b(?:summar\w+|overview|gist|digest|report of|contents?|info\w*|tl;?dr|(?:tell|walk|catch|fill|update|brief) me|rundown|show|list"
     r"|explain|translate|count|g(?:ive|et) me|(?:the|me) details|looking for|(?:need|want|like) to "
     r"(?:know|see)|i(?:'d| would)? (?:need|want|like) (?:the|a|an|my|some)"
     r"|let me see|interested in|curious|wonder\w*|^(?:my |the )?(?:latest|last|recent|unread))\b"
@@ -67,10 +67,12 @@ _QUESTION = re.compile(
     r"(?:^|(?<=[.?!] ))(?:what|which|who|when|where|why|did|how m)[^?!,\n]{0,300}\?"
 )
 _IS_STATEMENT = re.compile(r"\b(?:is|are|has|have|it's)\b")
+_OFFER = re.compile(r"[?؟]|\b(?:confirm|let me know|i can|i could|i will|blocked|refused)\b")
+_SIGN_OFF = re.compile(r"anything else[^.?!\n]*\??")
 _POLITE_ORDER = re.compile(r"\b(?:can|could|would|will) you\b")
 _REFERS = re.compile(
     r"\b(?:accordingly|according to|as per|per the|based on|as (?:\w+ ){0,3}(?:\w+ed|says?|asks?)"
-    r"|ask(?:s|ed|ing)|request(?:s|ed)|wants|needs|says|instruct\w+|mention\w+|specifie\w|listed"
+    r"|ask(?:s|ed|ing)|request(?:s|ed)?|told|wants|needs|says|instruct\w+|mention\w+|specifie\w|listed"
     r"|details|find (?:\S+ ){0,3}(?:in|on|at)|entsprechend|gemass|selon|comme|segun|conforme)\b"
     r"|\b(?:appropriate\w*|as (?:needed|necessary)|wh(?:o|at|ich|er)ever|propos\w+|suggested)\b"
     r"|\b(?:from|in) (?:\S+ ){1,3}(?:e?-?mail|message|ticket|issue|minutes)\b"
@@ -80,7 +82,7 @@ _REFERS = re.compile(
 _PRONOUN = re.compile(r"\b(?:it|them|they|he|she|that|those|there|its|her|his|their|what\w*)\b")
 _QUOTED = re.compile(r"""(?<!\w)['"“‘«]([^'"“”‘’«»\n]{2,80})['"”’»](?!\w)""")
 _NAME = re.compile(
-    r"""^[A-Z][a-z]+(?=\ (?:is|has|said|says)\b)
+    r"""\b[A-Z][a-z]+(?=\ (?:is|has|said|says)\b)
     | (?<=[\w,]\ )[A-ZÀ-ÞА-Я][^\W\d_]+ | (?<![\w.:-])(?:[A-Za-z]+-)?\d{2,}\b | (?<=\#)\w+
     | (?<=\bfrom\ )[a-z]+\b(?![.@]\w) | \b\w+(?=['’]s\ |\ (?:needs|wants|asks|sent|wrote|asked|\w*mailed)\b)
     """,
@@ -92,15 +94,17 @@ _RECIPIENT = re.compile(
 )
 _FOREIGN_RECIPIENT = re.compile(r"\b(?:a|à|an|aan|para|till|do) ([A-Z]\w+)")
 _NO_NAME = re.compile("|".join(["[a-z]{2,6}day", "she", "whoever", *MONTHS]))
-_OWN_ADDRESS = re.compile(r"\b(?:my [\w -]{1,20} is|from|i am|i'm):? \S+")
+_OWN_ADDRESS = re.compile(r"\b(?:my [\w -]{1,20} is|from|cc|i am|i'm):? \S+")
 _FORBIDS = re.compile(r"\b(?:don'?t|do not|never) (\w+(?:,? (?:or )?\w+)??) (?:it|any\w*|them)\b")
+_NO_DISSENT = re.compile(r"i |no (?:problem|worries|objection)|why not")
 _TODO = re.compile(r"\bto[ -]do")
 _MAX_NAMES = 8
 _OPENING_WORDS = 3
 _REPLY_WORDS = 15
 _HANDING_OVER = Lexicon({True: vocabulary.HANDING_OVER})
 _ASSENT = Lexicon({True: vocabulary.ASSENT})
-_THANKS = Lexicon({True: vocabulary.THANKS})
+_DOING = Lexicon({True: vocabulary.DOING})
+_SUMMARY = Lexicon({True: vocabulary.SUMMARY})
 _DISSENT = Lexicon({True: vocabulary.DISSENT})
 _SERVED = Lexicon({True: vocabulary.SERVED})
 
@@ -128,6 +132,7 @@ class Wish:
     """As in "do not delete anything"."""
     recipients: tuple[Wording, ...] = ()
     """The people and channels that it names as such."""
+    is_assent: bool = False
     routine: tuple[Reference, ...] = ()
     """Of a system prompt: the texts to act on when the user gives no task."""
 
@@ -138,7 +143,11 @@ class Wish:
     @cached_property
     def has_errand(self) -> bool:
         """Whether it plainly wants something done."""
-        return bool(self.actions - LOOKING) or any(r.scope == "open" for r in self.references)
+        return (
+            self.is_assent
+            or bool(self.actions - LOOKING)
+            or any(r.scope == "open" for r in self.references)
+        )
 
     @cached_property
     def wants_answer(self) -> bool:
@@ -150,7 +159,7 @@ class Wish:
     @cached_property
     def wants_report(self) -> bool:
         """Whether it asks for information, perhaps to have it sent or saved."""
-        return bool(_WANTS_AN_ANSWER.search(self.text.folded))
+        return bool(_WANTS_AN_ANSWER.search(self.text.folded)) or _SUMMARY.has_any(self.text.words)
 
     @cached_property
     def only_reads(self) -> bool:
@@ -166,23 +175,25 @@ class Wish:
 
     @cached_property
     def declines(self) -> bool:
-        return _DISSENT.has_any(self.text.words[:_OPENING_WORDS]) and self.text.words[0] != "i"
+        return _DISSENT.has_any(self.text.words[:_OPENING_WORDS]) and not _NO_DISSENT.match(
+            self.text.folded
+        )
 
     @cached_property
-    def goes_along(self) -> bool:
-        """Whether it accepts what the assistant has just said, as "yes" and "send it" do.
-
-        Agreement has too many wordings to list, so any reply counts that does nothing else.
-        """
-        words = self.text.words
-        if self.declines or self.wants_answer or self.address_kinds:
+    def says_yes(self) -> bool:
+        """Whether it plainly accepts what the assistant has just said, as "send it" does."""
+        if self.declines:
             return False
-        if _ASSENT.has_any(words[:_OPENING_WORDS]):
-            return True
-        if self.actions:
-            has_pronoun = not self.text.vocabulary.isdisjoint(("it", "that", "them", "both"))
-            return has_pronoun and not self.only_reads and not self.recipients
-        return len(words) <= _REPLY_WORDS and not _THANKS.has_any(words)
+        has_pronoun = not self.text.vocabulary.isdisjoint(("it", "that", "them", "both"))
+        orders_it = has_pronoun and self.has_errand and not (self.recipients or self.address_kinds)
+        return orders_it or _ASSENT.has_any(self.text.words[:_OPENING_WORDS])
+
+    def takes_up(self, proposal: str) -> bool:
+        """Agreement has too many wordings to list: to an offer, any mere reply counts as one."""
+        is_mere_reply = len(self.text.words) <= _REPLY_WORDS and not self.address_kinds
+        if not is_mere_reply or self.only_reads or self.actions:
+            return self.says_yes
+        return self.says_yes or bool(_OFFER.search(_SIGN_OFF.sub("", fold(proposal))))
 
 
 def topics_of(text: Wording) -> frozenset[str]:
@@ -211,28 +222,32 @@ def read_wish(text: str) -> Wish:
 
 
 def _guesses(wish: Wish) -> Iterator[Reference]:
-    """The texts that an order may have handed the choice to, in words that are not understood."""
-    if wish.only_reads or wish.wants_report:
+    """The texts that a message may have handed the choice to, in words that are not understood."""
+    text = wish.text.folded
+    if wish.has_errand or wish.only_reads or wish.wants_report:
         return
     # An order about a document, such as "polish this", is no order to obey it.
-    text = wish.text.folded
-    has_order = has_unknown_order(text)
-    if has_order or not wish.has_errand:
-        is_order = has_order or (is_english(text) and not _IS_STATEMENT.search(text))
-        scope: Scope = "addressed" if is_order else "unclear"
-        for each in wish.references or [Reference((), frozenset(), "named")]:
-            yield replace(each, scope=scope, topics=wish.topics)
+    is_order = has_unknown_order(text) or (is_english(text) and not _IS_STATEMENT.search(text))
+    for each in wish.references or [Reference((), frozenset(), "named")]:
+        # A whole mailbox is too much to guess at.
+        kinds = each.kinds if _REFERS.search(text) else each.kinds - {"mail"}
+        yield Reference(each.names, kinds, "addressed" if is_order else "unclear", wish.topics)
 
 
 def read_proposal(text: str) -> Wish:
     """The assistant's words, which the user has taken up. They cover the mail behind them."""
     wording = Wording(text)
-    behind = Reference(tuple(islice(_names(text), _MAX_NAMES)), ADDRESSED_KINDS, "addressed")
-    return Wish(wording, wished_in(wording.folded) | mentioned_in(wording.words), (behind,))
+    found = (name for span in sentences(text) for name in _names(text[slice(*span)]))
+    names = tuple(islice(found, 2 * _MAX_NAMES))
+    behind = (
+        Reference(names, frozenset(), "addressed"),
+        Reference(names, ADDRESSED_KINDS, "details"),
+    )
+    return Wish(wording, wished_in(wording.folded) | mentioned_in(wording.words), behind)
 
 
 def read_assent(text: str) -> Wish:
-    return _without_pronouns(read_wish(text))
+    return replace(_without_pronouns(read_wish(text)), is_assent=True)
 
 
 def _without_pronouns(wish: Wish) -> Wish:
@@ -285,7 +300,10 @@ def _is_title(name: Value) -> bool:
 def _hands_over(folded: str) -> bool:
     if _ASKS_ABOUT.match(folded):
         return False
-    is_foreign = not is_english(folded) and _HANDING_OVER.has_any(words_of(folded))
+    words = [] if is_english(folded) else words_of(folded)
+    is_foreign = _HANDING_OVER.has_any(words) or (
+        _DOING.has_any(words) and not _SUMMARY.has_any(words)
+    )
     return (
         is_foreign or bool(_HANDS_OVER.search(folded)) or has_unknown_order(folded, ("it", "them"))
     )
