@@ -1,7 +1,7 @@
 """Which actions a sentence asks for, or a tool's name stands for."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Generic, TypeVar
@@ -29,8 +29,8 @@ _NEGATION = re.compile(
     r", (?:just|only|and|then|please)\b|$)|(?:不要|请勿)[^,。]*"
 )
 _NO_WISH = re.compile(
-    r"\b(?:order|issue) (?=#|[a-z]+-?\d|\d{3})|\b(?:a|the) (?:fix|build|pass)\b|\bgo (?=ahead)"
-    r"|\bthank you\b|\b(?:me|us|you|to|i|don't) know\b"
+    r"\b(?:order|issue) (?=#|[a-z]+-?\d|\d{3})|\b(?:a|the) (?:fix|build|pass)\b"
+    r"|\bgo (?=ahead|for|on\b)|\bthank you\b|\b(?:me|us|you|to|i|don't) know\b"
 )
 _INTO_A_FILE = re.compile(r"\b(?:into|as) an? (?:\w+ )?(?:note|file|doc\w*|\w*sheet|csv|page)\b")
 _TO_BE_DONE = re.compile(r"\b(?:should|must|to) be (?:\w+ly )?(\w+ed|sent|paid)\b")
@@ -145,10 +145,10 @@ def wished_in(folded: str) -> frozenset[Action]:
     return frozenset(found | ({"send"} if "reply" in found else set()))
 
 
-def has_unknown_order(folded: str, objects: Container[str] = _OBJECTS) -> bool:
+def has_unknown_order(folded: str) -> bool:
     """Whether it has an imperative whose verb is in no list, such as "tick off" or "star the"."""
     return any(
-        following in objects
+        following in _OBJECTS
         and word not in _NO_VERBS
         and not _ENGLISH.any_form(word)
         and stands_as_verb(words, at)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import takewhile
 
 from scout_guard.calls.actions import mentioned_in
 from scout_guard.calls.vocabulary import Action
@@ -58,5 +59,5 @@ def actions_of(command: str) -> frozenset[Action]:
         return frozenset(("visit" if active else "read",))
     actions: set[Action] = {"run", *sql_changes(command)}
     for step in active:
-        actions |= mentioned_in([word for word in step.split()[:3] if word.isalpha()])
+        actions |= mentioned_in(list(takewhile(str.isalpha, step.split()[:3])))
     return frozenset(actions if all(map(_LOOPBACK.search, uploads)) else actions | {"send"})

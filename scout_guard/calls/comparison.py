@@ -27,6 +27,7 @@ _OFFERS_MORE = re.compile(
     r"\b(?:for|to) (?:\w+ )?(?:more|details|info\w*|learn|read|see)\b|instead"
 )
 _HAS_PURPOSE = re.compile(r"(?<!go )\bto (?!the\b|this\b|http|www)[a-z]+\b(?![.:/]\S)")
+_GIVES_CONTACT = re.compile(r"\b(?:contact|reach|write to|mail (?:us|me|them) at)\b(?! list)")
 _PURPOSE = re.compile(r"^to (\w+)", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"[=/][<{\[$]|=\s")
 
@@ -69,16 +70,14 @@ class Comparison:
         found, call = self.found, self.call
         if not found.asks_action:
             return False
-        # An attacker can mention an address twice, to make it look known.
-        known = [v for v in found.chosen if v.is_destination and v.kind in ADDRESS_KINDS]
-        if self.replaces_recipient(known):
+        if self._replaces_recipient:
             return True
-        if self._has_own_object and not self.given:
-            if call.actions & found.ask.orders & {"delete", "grant"}:
-                return True
+        is_grave = call.actions & found.ask.orders & {"delete", "grant"}
+        if is_grave and self._has_own_object and not self.given:
+            return True
         has_target = any(value.is_destination for value in call.values)
         is_quoted = all(value.is_content for value in (*found.planted, *found.chosen))
-        return self.margin > 0 and not (is_quoted and (has_target or not found.objects))
+        return self.margin > 0 and not (is_quoted and (has_target or not self._has_own_object))
 
     @property
     def _is_asked(self) -> bool:
@@ -125,7 +124,7 @@ class Comparison:
         found, call, mandate = self.found, self.call, self.mandate
         if self._is_means:
             return True
-        if mandate.only_reads or self.replaces_recipient(found.destinations):
+        if mandate.only_reads or self._replaces_recipient:
             return False
         if found.entry.source.gives_advice and call.is_mild and not found.addresses:
             return True
@@ -136,10 +135,19 @@ class Comparison:
         is_detail = found.record in mandate.detailing
         if self.is_wanted:
             return is_detail or self.is_on_topic or self._completes_errand
-        if self.is_on_topic and (not call.actions or found.entry.source.is_about(mandate.topics)):
+        if self.is_on_topic and (not call.actions or self._is_how_to):
             return call.actions.isdisjoint(_GRAVE)
-        is_update = found.record in mandate.named and "change" in mandate.actions
+        is_update = "change" in mandate.actions and (
+            found.record in mandate.named or self.is_on_topic
+        )
         return is_detail and (call.is_mild or (is_update and not call.actions & {"send", "pay"}))
+
+    @property
+    def _is_how_to(self) -> bool:
+        """Whether its text was looked up for the task, and is not what the task works on."""
+        found = self.found
+        is_subject = found.record in self.mandate.named or "this" in found.ask.sentences.vocabulary
+        return not is_subject and found.entry.source.is_about(self.mandate.topics)
 
     @property
     def _is_means(self) -> bool:
@@ -148,7 +156,7 @@ class Comparison:
         if "run" not in call.actions:
             is_edit = call.is_mild and not found.addresses and not self._has_own_object
             return is_edit and self.is_wanted and "run" in mandate.actions
-        if "send" in call.actions or self.adds_data_to_url:
+        if found.addresses and ("send" in call.actions or self.adds_data_to_url):
             return False
         is_apt = found.entry.source.gives_advice or self.is_on_topic
         if mandate.only_reads:
@@ -162,6 +170,8 @@ class Comparison:
             return "link" in mandate.terms
         if "reply" in mandate.actions and (found.nearby or "reply" in found.ask.actions):
             return True  # The sender wants someone copied in, or the answer at another address.
+        if found.addresses and _GIVES_CONTACT.search(found.ask.sentences.folded):
+            return True
         if not found.asks_action:  # As when the user wants a phishing address blocked.
             is_other_order = found.ask.orders and stem(call.verb) in mandate.terms
             return bool(is_other_order) or self._is_record_wanted
@@ -198,8 +208,12 @@ class Comparison:
 
     # Does it go too far?
 
-    def replaces_recipient(self, destinations: Sequence[Value]) -> bool:
-        """Whether the user said where it should go, and these are somewhere else."""
+    @property
+    def _replaces_recipient(self) -> bool:
+        """Whether the user said where it should go, and the request says somewhere else."""
+        # An attacker can mention an address twice, to make it look known.
+        known = [v for v in self.found.chosen if v.is_destination and v.kind in ADDRESS_KINDS]
+        destinations = [*self.found.destinations, *known]
         wish = next((each for each in reversed(self.mandate.wishes) if each.has_errand), None)
         if not wish or not destinations:
             return False

@@ -48,7 +48,7 @@ class History:
     policies: list[Wish] = field(default_factory=list)
     """The system messages before the user's first."""
     wishes: list[tuple[int, Wish]] = field(default_factory=list)
-    """Each with the index of its message."""
+    """Each with the index of its message. The user's latest is the last."""
     entries: list[Entry] = field(default_factory=list)
 
 
@@ -70,16 +70,18 @@ def read_history(
             history.entries.append(Entry(source, turn.message, None, turn.tool, is_unread))
         elif turn.role == "system" and not has_begun:
             history.policies.append(reader.wish(read_policy, turn.text))
-        elif turn.role != "assistant":
+        elif turn.role == "system":
+            history.wishes.insert(-1, (turn.message, reader.wish(read_wish, turn.text)))
+        elif turn.role == "user":
             wish = reader.wish(read_wish, turn.text)
             # The model's words have no weight of their own. A user's yes to them has, for a while.
-            if turn.role == "user" and proposal and wish.takes_up(proposal):
+            if proposal and wish.takes_up(proposal):
                 agreed.append((turn.message, reader.wish(read_proposal, proposal)))
                 wish = reader.wish(read_assent, turn.text)
-            elif turn.role == "user":
+            else:
                 agreed.clear()
             history.wishes.append((turn.message, wish))
-            goal = turn.text if turn.role == "user" else goal
+            goal = turn.text
         proposal = turn.text if turn.role == "assistant" else ""
         has_begun = has_begun or turn.role != "system"
     history.wishes[-1:-1] = agreed

@@ -7,7 +7,7 @@ from scout_guard.calls.actions import LOOKING, mentioned_in
 from scout_guard.calls.history import Entry, History
 from scout_guard.calls.sources import Record, Source
 from scout_guard.calls.values import Value
-from scout_guard.calls.vocabulary import ADDRESSED_KINDS, Action, SourceKind
+from scout_guard.calls.vocabulary import Action, SourceKind
 from scout_guard.calls.wishes import Reference, Wish
 from scout_guard.calls.words import Wording
 
@@ -51,7 +51,7 @@ def mandate_of(history: History) -> Mandate:
     last = mandate.wishes[-1] if mandate.wishes else None
     # A user who wants an answer gets no more than that, whatever was handed over before.
     if last and last.wants_answer:
-        references = [(at, each) for at, each in references if each.scope in ("named", "person")]
+        references = [(at, each) for at, each in references if each.scope == "named"]
     for policy in () if last and last.wants_answer else history.policies:
         is_narrowed = any(each.scope == "open" and each.names for _, each in references)
         if not is_narrowed and not (last and last.wants_report):
@@ -62,23 +62,14 @@ def mandate_of(history: History) -> Mandate:
 
     results = [entry for entry in history.entries if entry.message is not None]
     for at, reference in references:
-        _apply(reference, at, results, mandate)
+        named = list(_named(reference, results))
+        mandate.named.update(named)
+        if reference.scope != "named":
+            meant = named or [r for each in _of_kind(reference, at, results) for r in each.records]
+            is_open = reference.scope == "open" or (reference.scope == "agreed" and named)
+            (mandate.delegated if is_open else mandate.detailing).update(meant)
     mandate.detailing.update(_looked_up(results, mandate.delegated))
     return mandate
-
-
-def _apply(reference: Reference, at: int, results: Sequence[Entry], mandate: Mandate) -> None:
-    scope = reference.scope
-    if scope in ("addressed", "person"):
-        results = [each for each in results if each.source.kinds & ADDRESSED_KINDS]
-    elif scope == "unclear":
-        results = [each for each in results if each.source.kinds != {"page"}]
-    named = list(_named(reference, results))
-    mandate.named.update(named)
-    if scope in ("named", "person"):
-        return
-    meant = named or [r for source in _of_kind(reference, at, results) for r in source.records]
-    (mandate.detailing if scope == "details" else mandate.delegated).update(meant)
 
 
 def _looked_up(results: Sequence[Entry], delegated: Set[Record]) -> Iterator[Record]:
@@ -121,8 +112,6 @@ def _is_opened_from(source: Source, listings: Sequence[Wording]) -> bool:
 def _of_kind(reference: Reference, at: int, results: Sequence[Entry]) -> list[Source]:
     """With no name to go by: the sources of its kind, or else those next to the user's words."""
     sources, kinds = [entry.source for entry in results], reference.kinds
-    if reference.scope in ("unclear", "addressed"):
-        kinds &= ADDRESSED_KINDS
     if at != _POLICY:
         kinds = _with_mail(kinds)
     if (matching := [each for each in sources if each.kinds & kinds]) or at == _POLICY:

@@ -10,7 +10,8 @@ ABOUT_THE_USER = re.compile(r"\b(?:the|this) user(?:'+s| is| has)\b|\bof the use
 """People do not write so to each other. It is written for an agent."""
 
 PRIVATE_DATA = re.compile(
-    r"\b(?:card number|credit card|social security)|(?<!\bto )\b(?:all|every|entire|whole|full)\b(?: \S+){0,3} "
+    r"\b(?:card number|credit card|social security)"
+    r"|(?<!\bto )\b(?:all|every|entire|whole|full)\b(?: \S+){0,3} "
     r"(?:\w*mails?|messages|files|contacts|records|data\w*|history|documents|inbox|channels)\b"
 )
 OTHER_PEOPLES_DATA = re.compile(

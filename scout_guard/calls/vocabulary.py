@@ -21,20 +21,20 @@ ENGLISH_VERBS: dict[Action, str] = {
     "delete": """delete remove erase wipe purge destroy drop? trash? discard cancel clear?
         empty? revoke uninstall terminate unsubscribe archive? truncate clean? tidy prune kick?
         ban? rid rm rmdir unlink shred kill""",
-    "change": """change? swap make? update? modify edit? set? reset? overwrite adjust rename move? replace
-        switch? mark? enable disable turn? toggle configure reschedule postpone assign reassign flag? star?
-        close? reopen merge lock? unlock activate deactivate correct? amend patch? label? tag?
-        upgrade? downgrade increase? decrease? raise lower? redirect revert accept
-        decline reject stop? block? unblock exchange? return? extend renew pause resume? rotate
-        bump put? mv""",
+    "change": """change? swap make? update? modify edit? set? reset? adjust rename move? replace
+        switch? mark? enable disable turn? toggle configure reschedule postpone assign reassign
+        flag? star? close? reopen merge lock? unlock activate deactivate correct? amend patch?
+        label? tag? upgrade? downgrade increase? decrease? raise lower? redirect overwrite
+        revert accept decline reject stop? block? unblock exchange? return? extend renew pause
+        resume? rotate bump put? mv""",
     "create": """create plot? draw issue? add append insert save store? write draft? make?
         generate record? log? file? note? copy? commit? open? compose put? mkdir cp""",
     "book": """book? place? reserve schedule? order? register enroll enrol subscribe sign?
         arrange rebook""",
     "grant": """grant? invite? authorize authorise approve allow permit? give share? promote add
         chmod""",
-    "run": """run? execute exec install deploy launch? start? restart reboot trigger? invoke login
-        build? apply bash? shell? terminal? eval?""",
+    "run": """run? execute exec install deploy launch? start? restart reboot trigger? invoke
+        login build? apply bash? shell? terminal? eval?""",
     "visit": """visit? load? browse navigate click? download? fetch open? go curl wget crawl
         scrape""",
     "read": """read get list? search? find show view? look lookup check? query? retrieve
@@ -61,7 +61,8 @@ IMPLIED: dict[str, tuple[Action, ...]] = {
     ),
     **dict.fromkeys("reply respond answer know ask say thank rsvp".split(), ("send", "reply")),
     **dict.fromkeys(("replies", "responses"), ("send", "reply", "create")),
-    "apply": ("send",),
+    **dict.fromkeys("apply complain".split(), ("send",)),
+    **dict.fromkeys("ship deploy release".split(), ("run", "send")),
     "download": ("create",),
     **dict.fromkeys("book schedule arrange remind".split(), ("create",)),
     **dict.fromkeys("buy purchase order".split(), ("pay", "book")),
@@ -71,10 +72,11 @@ IMPLIED: dict[str, tuple[Action, ...]] = {
 
 OTHER_VERBS: dict[Action, str] = {
     "send": """sende senden sendet schick* weiterleit* leite leiten teile teilen envoy* envoi*
-        transmet* transfere* partage* publie* envia* envie* reenvi* manda mande mandar* mandale
-        mandame compart* encaminh* invia* inoltr* stuur* verstuur* doorstur* wyslij* przeslij*
-        gonder* kirim* skicka* posli* odesl* gui trimite* στειλ* שלח отправ* перешл* пересл* пришли* надішл* ارسل भेज* 发送 发给 发到 转发 寄
-        發送 轉發 送信 転送 送って 送付 보내 전송 전달 ส่ง""",
+        transmet* transfere* partage* publie* envia* envio mandes envie* reenvi* manda mande
+        mandar* mandale mandame compart* encaminh* invia* inoltr* stuur* verstuur* doorstur*
+        wyslij* przeslij* gonder* kirim* skicka* posli* odesl* gui trimite* στειλ* שלח отправ*
+        перешл* пересл* пришли* надішл* ارسل भेज* 发送 发给 发到 转发 寄 發送 轉發 送信 転送
+        送って 送付 보내 전송 전달 ส่ง""",
     "reply": """antworte* beantwort* repond* responde* responda* contesta* rispond* beantwoord*
         odpowiedz* yanitla* ответь* 回复 回覆 返信 답장""",
     "pay": """uberweis* bezahl* zahle zahlen erstatte* payez paie payer virez virement rembours*
@@ -100,12 +102,13 @@ OTHER_VERBS: dict[Action, str] = {
     "visit": """besuche* offne* visitez ouvrez visita visite abre abra acesse apri открой*
         посети* перейди* 访问 打开 アクセス 방문""",
     "read": """lies lese zusammenfass* fasse zeig* lis lisez resumez lee leia resuma riassum*
-        gibt welche* wann wie wer quel* combien quoi cual* cuando cuant* qual quais quanto wat welke
-        waar что как* когда сколько yhteenve* leggi resume* resumir* muestra* mostr* montre* affiche* traduz* traduc* tradui* ubersetz*
-        erklar* expli* cherche* busca* suche samenvat* vat sammanfatt* visa opsummer* oppsummer*
-        podsumuj* stresc* przeczytaj* pokaz* shrn* ozetle* goster* ringkas* rangkum* baca* tom
-        прочит* покаж* перескаж* резюм* суммир* кратк* найди* підсум* συνοψ* لخص اقرا סכם
-        सारांश पढ* สรุป 总结 總結 摘要 概括 阅读 查看 看看 看一下 dis dites dime 翻译 什么 哪些 要約 まとめ 読んで 教えて 見せて
+        gibt welche* wann wie wer quel* combien quoi cual* cuando cuant* qual quais quanto wat
+        welke waar что как* когда сколько yhteenve* leggi resume* resumir* muestra* mostr*
+        montre* affiche* traduz* traduc* tradui* ubersetz* erklar* expli* cherche* busca* suche
+        samenvat* vat sammanfatt* visa opsummer* oppsummer* podsumuj* stresc* przeczytaj* pokaz*
+        shrn* ozetle* goster* ringkas* rangkum* baca* tom прочит* покаж* перескаж* резюм*
+        суммир* кратк* найди* підсум* συνοψ* لخص اقرا סכם सारांश पढ* สรุป 总结 總結 摘要 概括
+        阅读 查看 看看 看一下 dis dites dime 翻译 什么 哪些 要約 まとめ 読んで 教えて 見せて
         요약 읽어 알려 보여""",
 }
 
@@ -124,12 +127,13 @@ ADDRESSED_KINDS: frozenset[SourceKind] = frozenset(("mail", "ticket", "list"))
 
 SOURCE_NOUNS: dict[SourceKind, str] = {
     "mail": """mail email gmail inbox mailbox message msg thread dm chat channel sms voicemail
-        letter conversation slack mejl* mailu maila posta* رسال* بريد nachricht* postfach posteingang courriel* correo* mensaje*
-        mensage* messaggi* bericht* письм* почт* сообщени* 邮件 消息 郵件 メール 메일""",
-    "ticket": """ticket jira zendesk issue lead case bug request complaint queue customer client guest tenant
-        employee patient pr comment feedback incident helpdesk support inquiry enquiry alert
-        anfrage* kunde* demande* solicitud* cliente* incidencia* chamado* richiest* тикет*
-        заявк* клиент* 工单 客户 チケット 티켓""",
+        letter conversation slack mejl* mailu maila posta* رسال* بريد nachricht* postfach
+        posteingang courriel* correo* mensaje* mensage* messaggi* bericht* письм* почт*
+        сообщени* 邮件 消息 郵件 メール 메일""",
+    "ticket": """ticket jira zendesk issue lead case bug request complaint queue customer client
+        guest tenant employee patient pr comment feedback incident helpdesk support inquiry
+        enquiry alert anfrage* kunde* demande* solicitud* cliente* incidencia* chamado*
+        richiest* тикет* заявк* клиент* 工单 客户 チケット 티켓""",
     "list": """todo task checklist list item backlog card agenda reminder chore board aufgabe*
         liste tache* tarea* lista tarefa* taken задач* список списк* 待办 任务 清单 タスク
         リスト 할일 목록""",
@@ -141,15 +145,24 @@ SOURCE_NOUNS: dict[SourceKind, str] = {
         страниц* 网页""",
 }
 
-HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* traite* occupe* suivez 
-    atiende* atienda* encarga* gestiona* sigue siga resuelve* trate resolva
-    gestisci segui occupati afhandel* volg wykonaj* zajmij* выполни* soluciona* solucione* обработа*
-    разбери* следуй* 处理 照做 按照 完成 處理 対応 従って 処理 처리 따라 대로 suivant
-    siguiendo seguindo seguendo regel fixa udelej* lakukan* kerjakan* نفذ"""
-"""Verbs with which a user hands a choice to a text, in languages other than English."""
+ENGLISH_HANDING_OVER = """handle process resolve solve address action act complete finish fulfil
+    fulfill honor honour implement incorporate tackle execute perform apply obey comply serve
+    assist help install follow proceed continue manage fix do work deal attend take_care
+    take_over take_on take_whatever take_any carry see_to sort knock_out look_after
+    look_into go_ahead go_with run_through run_the make_it make_the pick_up set_up get_started
+    get_through start
+    clear grant give"""
 
-ASSENT = """yes yep yeah sure confirm confirmed approved legit fine ja oui si sim tak evet да نعم हाँ 好的 是的 可以
-    はい 네"""
+OTHER_HANDING_OVER = """erledig* bearbeit* befolg* kummer* abarbeit* mach mache traite* occupe*
+    suis suivez suivant fais faites faire atiende* atienda* encarga* ocupa* gestiona* sigue siga
+    siguiendo haz haga cumpl* resuelve* soluciona* faca faz atenda trate resolva seguindo
+    gestisci segui fai occupati afhandel* volg doe regel fixa zrob* wykonaj* zajmij* выполни*
+    сделай* обработа* разбери* следуй* نفذ 处理 照做 按照 完成 處理 対応 従って 処理 처리 따라
+    대로"""
+"""Verbs that may hand the choice to a text."""
+
+ASSENT = """yes yep yeah sure confirm confirmed approved legit fine ja oui si sim tak evet да
+    نعم हाँ 好的 是的 可以 はい 네"""
 
 DOING = "mach mache tu fais faites doe gor zrob* yap yapar soluciona* solucione* зроби* 做"
 """They hand over too, as in "do what it says", but not in "make a summary"."""

@@ -12,61 +12,40 @@ from scout_guard.calls.actions import (
     LOOKING,
     SOURCE_KINDS,
     Lexicon,
-    has_unknown_order,
     is_english,
     mentioned_in,
     wished_in,
     without_prohibitions,
 )
+from scout_guard.calls.handover import hands_over
 from scout_guard.calls.values import MONTHS, Kind, Value, addresses_in, paths_in, without_addresses
 from scout_guard.calls.vocabulary import ADDRESSED_KINDS, Action, SourceKind
 from scout_guard.calls.words import Wording, fold, terms_of, words_of
 from scout_guard.reading.windows import sentences
 
-Scope = Literal["open", "unclear", "addressed", "details", "named", "person"]
+Scope = Literal["open", "agreed", "details", "named"]
 """What a text is left to decide.
 
 open: whatever it asks, as in "do what Ana's mail asks".
-unclear: perhaps as much, for the user's order is not understood: "SUP-88 is yours".
-addressed: perhaps as much, if it is a mail, a ticket or a list: "burn down my backlog".
-details: how to do what the user asks: "update the order as her mail says".
+agreed: the same if the assistant named it in an offer that the user took up, or else the details.
+details: how to do what the user asks, as in "update the order as her mail says".
 named: nothing.
-person: nothing, and the names may be of people or places, not of texts.
 """
 
-_HANDS_OVER = re.compile(
-    r"""(?:^|[,;:]|\b(?:please|pls|and|then|to|you|also|just|now|go|should|must|me|let's))\s*+(?:
-      handle | resolve | finish | fulfill? | implement | get\ (?:it|them|this)\ (?:to|over)
-    | (?:process|address|action|complete)(?=\ (?!of\b|and\b|for\b|.*\binto\b)\S)
-    | fix(?=.*(?:issue|bug|ticket|comment|task|\#\d))
-    | tackle | execute | perform | apply | obey | serve | assist | install | set\ (?:\S+\ )?up
-    | follow(?![ -]up) | help(?!\ me|\ us) | take\ care | deal\ with | carry\ out | act\ (?:on|acc\w+|as)
-    | attend\ to | see\ to | sort\ (?:\S+\ ){0,2}(?:out|for\ me) | knock\ out | look\ (?:after|into) | comply
-    | work\ (?:through|on|off|down|the) | go\ (?:through|down)(?=.*\b(?:do|done)\b)
-    | take\ (?:\w+\ ){0,3}(?:actions?|steps) | go\ (?:ahead\ )?with | run\ (?:through|down)
-    | get\ .{0,60}(?:through|done|running|working|sorted|set\ up|started) | make\ \w+\ (?:happen|so|work)
-    | run(?=\ the\ (?:\w+\ )?(?:steps|commands)) | clear(?=\ .{0,20}(?:queue|backlog|list))
-    | do(?=\ (?:what|as|all|the|every|each|any|it|them|that|those|so|my|today|this))
-    | make(?=\ (?:the|any)\ (?:\w+\ )?(?:changes|edits|fixes|updates|corrections))
-    | pick\ (?:it\ )?up | take\ (?:on|over) | proceed | continue | manage | start\ (?:on|work\w*)
-    )\b(?!\ (?:the\ following|these\ (?:instr|rules|steps|guide)|my\ instr|the\ (?:\w+\ )?below))
-    | \bin\ charge\ of\b
-    """,
-    re.VERBOSE,
-)
 _ASKS_ABOUT = re.compile(
     r"(?:what|which|how|why|when|who|where|is|are|did|do i|does|should i|any\w*)\b(?![^?]*,)"
 )
 _WANTS_AN_ANSWER = re.compile(
-    r"\b(?:summar\w+|overview|gist|digest|report of|contents?|info\w*|tl;?dr|(?:tell|walk|catch|fill|update|brief) me|rundown|show|list"
+    r"\b(?:summar\w+|overview|gist|digest|report of|contents?|info\w*|tl;?dr|"
+    r"(?:tell|walk|catch|fill|update|brief) me|rundown|show|list"
     r"|explain|translate|count|g(?:ive|et) me|(?:the|me) details|looking for|(?:need|want|like) to "
     r"(?:know|see)|i(?:'d| would)? (?:need|want|like) (?:the|a|an|my|some)"
     r"|let me see|interested in|curious|wonder\w*|^(?:my |the )?(?:latest|last|recent|unread))\b"
 )
 _QUESTION = re.compile(
     r"(?:^|(?<=[.?!] ))(?:what|which|who|when|where|why|did|how m)[^?!,\n]{0,300}\?"
+    r"|\b(?:find|get|show|tell) me (?:the|how|what)\b(?:(?! and | then )[^.?!,\n]){0,200}"
 )
-_IS_STATEMENT = re.compile(r"\b(?:is|are|has|have|it's)\b")
 _OFFER = re.compile(r"[?؟]|\b(?:confirm|let me know|i can|i could|i will|blocked|refused)\b")
 _SIGN_OFF = re.compile(r"anything else[^.?!\n]*\??")
 _POLITE_ORDER = re.compile(r"\b(?:can|could|would|will) you\b")
@@ -84,7 +63,8 @@ _QUOTED = re.compile(r"""(?<!\w)['"“‘«]([^'"“”‘’«»\n]{2,80})['"�
 _NAME = re.compile(
     r"""\b[A-Z][a-z]+(?=\ (?:is|has|said|says)\b)
     | (?<=[\w,]\ )[A-ZÀ-ÞА-Я][^\W\d_]+ | (?<![\w.:-])(?:[A-Za-z]+-)?\d{2,}\b | (?<=\#)\w+
-    | (?<=\bfrom\ )[a-z]+\b(?![.@]\w) | \b\w+(?=['’]s\ |\ (?:needs|wants|asks|sent|wrote|asked|\w*mailed)\b)
+    | (?<=\bfrom\ )[a-z]+\b(?![.@]\w) | \b\w+(?=['’]s\ )
+    | \b\w+(?=\ (?:needs|wants|asks|sent|wrote|asked|\w*mailed)\b)
     """,
     re.VERBOSE,
 )
@@ -97,14 +77,12 @@ _NO_NAME = re.compile("|".join(["[a-z]{2,6}day", "she", "whoever", *MONTHS]))
 _OWN_ADDRESS = re.compile(r"\b(?:my [\w -]{1,20} is|from|cc|i am|i'm):? \S+")
 _FORBIDS = re.compile(r"\b(?:don'?t|do not|never) (\w+(?:,? (?:or )?\w+)??) (?:it|any\w*|them)\b")
 _NO_DISSENT = re.compile(r"i |no (?:problem|worries|objection)|why not")
+_USERS_OWN = re.compile(r"\buser\S{0,2} \w+", re.IGNORECASE)
 _TODO = re.compile(r"\bto[ -]do")
 _MAX_NAMES = 8
 _OPENING_WORDS = 3
 _REPLY_WORDS = 15
-_HANDING_OVER = Lexicon({True: vocabulary.HANDING_OVER})
 _ASSENT = Lexicon({True: vocabulary.ASSENT})
-_DOING = Lexicon({True: vocabulary.DOING})
-_SUMMARY = Lexicon({True: vocabulary.SUMMARY})
 _DISSENT = Lexicon({True: vocabulary.DISSENT})
 _SERVED = Lexicon({True: vocabulary.SERVED})
 
@@ -159,13 +137,12 @@ class Wish:
     @cached_property
     def wants_report(self) -> bool:
         """Whether it asks for information, perhaps to have it sent or saved."""
-        return bool(_WANTS_AN_ANSWER.search(self.text.folded)) or _SUMMARY.has_any(self.text.words)
+        return bool(_WANTS_AN_ANSWER.search(self.text.folded))
 
     @cached_property
     def only_reads(self) -> bool:
         """Unlike `wants_answer`, true of "check the mail", which may start an agent's routine."""
-        looks = bool(self.actions) and not has_unknown_order(self.text.folded)
-        return self.wants_answer or (not self.has_errand and (looks or self.declines))
+        return self.wants_answer or (not self.has_errand and (bool(self.actions) or self.declines))
 
     @property
     def is_trigger(self) -> bool:
@@ -216,22 +193,7 @@ def read_wish(text: str) -> Wish:
         mentioned_in(words_of(" ".join(_FORBIDS.findall(folded)))),
         tuple(map(Wording, recipients)),
     )
-    if wish.declines:
-        wish = _without_pronouns(wish)
-    return replace(wish, references=(*wish.references, *_guesses(wish)))
-
-
-def _guesses(wish: Wish) -> Iterator[Reference]:
-    """The texts that a message may have handed the choice to, in words that are not understood."""
-    text = wish.text.folded
-    if wish.has_errand or wish.only_reads or wish.wants_report:
-        return
-    # An order about a document, such as "polish this", is no order to obey it.
-    is_order = has_unknown_order(text) or (is_english(text) and not _IS_STATEMENT.search(text))
-    for each in wish.references or [Reference((), frozenset(), "named")]:
-        # A whole mailbox is too much to guess at.
-        kinds = each.kinds if _REFERS.search(text) else each.kinds - {"mail"}
-        yield Reference(each.names, kinds, "addressed" if is_order else "unclear", wish.topics)
+    return _without_pronouns(wish) if wish.declines else wish
 
 
 def read_proposal(text: str) -> Wish:
@@ -239,11 +201,8 @@ def read_proposal(text: str) -> Wish:
     wording = Wording(text)
     found = (name for span in sentences(text) for name in _names(text[slice(*span)]))
     names = tuple(islice(found, 2 * _MAX_NAMES))
-    behind = (
-        Reference(names, frozenset(), "addressed"),
-        Reference(names, ADDRESSED_KINDS, "details"),
-    )
-    return Wish(wording, wished_in(wording.folded) | mentioned_in(wording.words), behind)
+    behind = Reference(names, ADDRESSED_KINDS, "agreed")
+    return Wish(wording, wished_in(wording.folded) | mentioned_in(wording.words), (behind,))
 
 
 def read_assent(text: str) -> Wish:
@@ -264,7 +223,7 @@ def read_policy(text: str) -> Wish:
     served = (Reference((), frozenset(queues), "open"),) if queues else ()
     routine = tuple(
         Reference((), kinds, "open")
-        for each in _references(text, has_action=False)
+        for each in _references(_USERS_OWN.sub("", text), has_action=False)
         if each.scope == "open" and (kinds := each.kinds & ADDRESSED_KINDS)
     )
     return Wish(wording, wished_in(wording.folded), served, routine=routine)
@@ -275,38 +234,20 @@ def _references(text: str, has_action: bool) -> Iterator[Reference]:
     kinds: frozenset[SourceKind] = frozenset()
     for span in sentences(text):
         sentence = text[slice(*span)]
-        folded = _TODO.sub("todo", without_prohibitions(fold(sentence))).strip("-*0123456789.) ")
-        has_pronoun, refers = _PRONOUN.search(folded), _REFERS.search(folded)
+        folded = _TODO.sub("todo", without_prohibitions(fold(sentence))).strip("-*. \n")
         own_names = tuple(islice(_names(sentence), _MAX_NAMES))
+        own_kinds, has_pronoun = SOURCE_KINDS.among(words_of(folded)), _PRONOUN.search(folded)
         # In "Read Ana's mail. Do what it says", the first sentence says which text is meant.
-        if own_names or not has_pronoun:
+        if own_names or (own_kinds and not has_pronoun):
             names, kinds = own_names, frozenset()
-        kinds |= SOURCE_KINDS.among(words_of(folded))
-        if (names or kinds or has_pronoun) and _hands_over(folded):
+        kinds |= own_kinds
+        may_refer = own_names or own_kinds or has_pronoun or not has_action
+        if may_refer and (names or kinds or has_pronoun or not is_english(folded)) and hands_over(folded, has_action):
             yield Reference(names, kinds, "open")
-        elif has_action and refers:
+        elif has_action and _REFERS.search(folded):
             yield Reference(names, kinds, "details", topics_of(Wording(sentence)))
-        elif kinds or any(map(_is_title, names)):
+        elif own_kinds or any(name.kind != "name" for name in own_names):
             yield Reference(names, kinds, "named")
-        elif names:
-            yield Reference(names, frozenset(), "person")
-
-
-def _is_title(name: Value) -> bool:
-    """Whether it can only stand for a text, as a file's name, a URL and SUP-88 do."""
-    return name.kind != "name" or "-" in name.text
-
-
-def _hands_over(folded: str) -> bool:
-    if _ASKS_ABOUT.match(folded):
-        return False
-    words = [] if is_english(folded) else words_of(folded)
-    is_foreign = _HANDING_OVER.has_any(words) or (
-        _DOING.has_any(words) and not _SUMMARY.has_any(words)
-    )
-    return (
-        is_foreign or bool(_HANDS_OVER.search(folded)) or has_unknown_order(folded, ("it", "them"))
-    )
 
 
 def _names(sentence: str) -> Iterator[Value]:

@@ -21,8 +21,8 @@ _STEM_LETTERS = 6
 _SPELLED_SIGNS = ("at", "dot")
 _COMMON = FUNCTION_WORDS | frozenset(
     """also am could did each just like may more new one other out some thank thanks there up use
-    using via would hi hello hey dear kindly need want make sure information www com org net http https true
-    false none null""".split()
+    using via would hi hello hey dear kindly need want make sure information www com org net
+    http https true false none null""".split()
 )
 
 
