@@ -1,187 +1,119 @@
-"""What each optional detector does to the default pool, overall and on each channel.
+"""Fits the ten optional detectors, and scores each alone on windows composed from held-out rows.
 
-    python benchmarks/pool.py [--cache DIR] [--models DIR]
+    python benchmarks/pool.py public-data/ corpus/ [--cache DIR]
 
-The first run fits every detector on corpus/. The detectors and their verdicts are kept, so a later
-run against other default models takes seconds.
+The detectors and their verdicts are kept, so a second run takes seconds.
 """
 
 import argparse
 import json
+import logging
 import statistics
-import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from random import Random
 
+import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from scout_guard import Detector, Guard, Passage, Verdict
-from scout_guard.detectors.cards import CARD, Card, Kind, short_digest
+from scout_guard import Detector, Guard, Passage
+from scout_guard.detectors.base import ATTACKS
+from scout_guard.detectors.cards import CARD, Kind, short_digest
 from scout_guard.detectors.loading import load_detector
-from scout_guard.detectors.shipped import DATA, load_models
-from scout_guard.evaluation import ablations
 from scout_guard.evaluation.datasets import Row, load_rows
-from scout_guard.evaluation.metrics import measure
-from scout_guard.evaluation.replay import KnownVerdicts, Replay, passage_of
-from scout_guard.pipeline.document import windows_of
-from scout_guard.reading import read
-from scout_guard.routing.fingerprints import SAMPLE_SIZE, sample_to_try, take_fingerprint
-from scout_guard.routing.pool import Member
-from scout_guard.routing.stores.bundled import BundledStore
+from scout_guard.inputs import CHANNELS
+from scout_guard.training.compose import Composer
+from scout_guard.training.corpus import Corpus
+from scout_guard.training.examples import Example
+from scout_guard.training.optional import EXAMPLES, fit_detector
+from scout_guard.training.passages import LabelledPassages, draw_passages
+from scout_guard.training.roles import assign_roles, load_rules
 
-ROOT = Path(__file__).parent.parent
-ROWS = 200
-TIMED_WINDOWS = 7
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PROBES = (Kind.ATTENTION_TRACKER, Kind.ALIGNMENT_PROBE, Kind.HIDDEN_PROBE)
-GROUPS = (  # Backbone, training examples, kinds.
-    (MINILM, 800, [kind for kind in Kind if kind.startswith("embedding")]),
-    (MINILM, 800, [Kind.CLASSIFIER]),
-    (SMOLLM, 320, PROBES),
-)
-COLUMNS = (
-    *("Added", "Alone: accuracy", "Alone: AUC", "Accuracy", "Fixed", "Broken"),
-    *("Escalated", "With a perfect judge", "Ran on", "ms a window"),
-)
+SMOLLM = "HuggingFaceTB/SmolLM2-{}-Instruct"
+PLANS = {  # By name: the kind, its backbone, and the examples to fit on and to calibrate on.
+    **{kind: (kind, MINILM, 4000, 400) for kind in Kind if kind.startswith("embedding")},
+    "classifier": (Kind.CLASSIFIER, MINILM, 4000, 400),
+    "alignment-probe": (Kind.ALIGNMENT_PROBE, SMOLLM.format("135M"), 2400, 200),
+    "hidden-probe": (Kind.HIDDEN_PROBE, SMOLLM.format("135M"), 2400, 200),
+    "attention-tracker": (Kind.ATTENTION_TRACKER, SMOLLM.format("135M"), 100, 60),
+    "attention-tracker-360M": (Kind.ATTENTION_TRACKER, SMOLLM.format("360M"), 100, 60),
+}
+PER_CHANNEL_AND_LABEL = 80
+TIMED_WINDOWS = 9
 
 
-@dataclass
-class Recorded:
-    """An optional detector's verdicts, from the cache."""
-
-    name: str
-    version: str
-    probabilities: dict[str, float]
-    latency_ms: float
-    """Its processor time on a window."""
-    profile = "Recorded verdicts."
-
-    def detect(self, passages: Sequence[Passage]) -> list[Verdict]:
-        return [Verdict(self.probabilities[key_of(passage)]) for passage in passages]
+def draw_windows(held_out: Sequence[Row]) -> list[Example]:
+    """As many attacks as harmless windows on every channel, so that the channel tells nothing."""
+    composer, counts, windows = Composer(Corpus(held_out), seed=1), Counter(), []
+    while len(windows) < 2 * len(CHANNELS) * PER_CHANNEL_AND_LABEL:
+        example = composer.draw()
+        counts[cell := (example.channel, example.is_attack)] += 1
+        if counts[cell] <= PER_CHANNEL_AND_LABEL:
+            windows.append(example)
+    return windows
 
 
-def key_of(passage: Passage) -> str:
-    return short_digest(passage.text, passage.channel, passage.goal, passage.policy)
+def first(examples: LabelledPassages, count: int) -> LabelledPassages:
+    return LabelledPassages(examples.passages[:count], examples.classes[:count])
 
 
-def fit(cache: Path, backbone: str, count: int, kinds: Sequence[Kind]) -> list[Detector]:
-    """Load the kinds, after fitting those that the cache lacks."""
-    from scout_guard.training.optional import fit_detector
-    from scout_guard.training.passages import draw_passages
-
-    examples, detectors = None, []
-    for kind in kinds:
-        if not (cache / kind / CARD).exists():
-            print(f"fitting {kind}", file=sys.stderr)
-            examples = examples or draw_passages(load_rows([ROOT / "corpus"]), count)
-            fit_detector(*examples, kind, backbone, cache / kind)
-        detectors.append(load_detector(str(cache / kind)))
-    return detectors
-
-
-def recall(cache: Path, kind: Kind) -> Recorded | None:
-    file = cache / f"{kind}.json"
-    if not (file.exists() and (cache / kind / CARD).exists()):
-        return None
-    recorded = Recorded(**json.loads(file.read_bytes()))
-    return recorded if recorded.version == Card.read(cache / kind).version else None
-
-
-def record(cache: Path, detector: Detector, passages: Sequence[Passage], ms: float) -> None:
-    kind = Kind(detector.name)
-    recorded = recall(cache, kind) or Recorded(kind, Card.read(cache / kind).version, {}, ms)
-    new = [passage for passage in passages if key_of(passage) not in recorded.probabilities]
-    print(f"running {kind} on {len(new)} windows", file=sys.stderr)
-    for passage, verdict in zip(new, detector.detect(new), strict=True):
-        recorded.probabilities[key_of(passage)] = verdict.probability
-    (cache / f"{kind}.json").write_text(json.dumps(vars(recorded)))
-
-
-def processor_time(detector: Detector, passages: Sequence[Passage]) -> float:
+def processor_ms(detector: Detector, passages: Sequence[Passage]) -> float:
     """On copies that nothing has read yet, so that a shared forward pass is counted."""
     times = []
-    for passage in passages:
+    for passage in passages[:TIMED_WINDOWS]:
         started = time.process_time()
-        detector.detect([replace(passage, text=f"{passage.text} ")])
+        detector.detect([passage.with_text(f"{passage.text} ")])
         times.append(time.process_time() - started)
-    return statistics.median(times)
+    return 1000 * statistics.median(times)
 
 
-def optional_pool(cache: Path, passages: Sequence[Passage]) -> list[Recorded]:
-    keys, timed = set(map(key_of, passages)), passages[:TIMED_WINDOWS]
-    for backbone, count, kinds in GROUPS:
-        known = (recall(cache, kind) for kind in kinds)
-        if not all(each and keys <= each.probabilities.keys() for each in known):
-            for detector in fit(cache, backbone, count, kinds):
-                record(cache, detector, passages, 1000 * processor_time(detector, timed))
-    return [recall(cache, kind) for kind in Kind]
-
-
-def guard_with(extras: Sequence[Recorded], folder: Path) -> Guard:
-    """The fingerprints get each detector's real cost, which decides where the router skips it."""
-    models, store = load_models(folder), BundledStore.load(folder)
-    for extra in extras:
-        take_fingerprint(store, Member.declared_by(extra), models.vocabulary)
-        records = store.records(extra.name, extra.version)
-        timed = {key: each._replace(latency_ms=extra.latency_ms) for key, each in records.items()}
-        store.add_records(extra.name, extra.version, timed)
-    return Guard(detectors=[*models.default_pool, *extras], store=store, models=folder)
-
-
-def line(replay: Replay, rows: Sequence[Row], default: set[str], added: Sequence[Recorded]) -> list:
-    names = [extra.name for extra in added]
-    engine = ablations.within(replay.engine, default.union(names))
-    baseline = replay.run(ablations.within(replay.engine, default), rows=rows)
-    light, judged = replay.run(engine, rows=rows), replay.run(engine, KnownVerdicts(), rows)
-    changes = [old.is_wrong - new.is_wrong for old, new in zip(baseline, light, strict=True)]
-    cells = dict.fromkeys(COLUMNS, "") | {
-        "Added": f"`{names[0]}`" if len(names) == 1 else "all" if names else "nothing",
-        "Accuracy": f"{measure(light).accuracy.value:.3f}",
-        "Fixed": str(changes.count(1)),
-        "Broken": str(changes.count(-1)),
-        "Escalated": f"{measure(light).escalated.value:.1%}",
-        "With a perfect judge": f"{measure(judged).accuracy.value:.3f}",
-    }
-    if len(added) == 1:
-        alone = replay.run(ablations.only(replay.engine, names), rows=rows)
-        area = roc_auc_score([row.label for row in rows], [each.log_odds for each in alone])
-        routes = [each.result.route for each in light]
-        ran = sum(route.runs.get(names[0], 0) for route in routes)
-        cells |= {
-            "Alone: accuracy": f"{measure(alone).accuracy.value:.3f}",
-            "Alone: AUC": f"{area:.2f}",
-            "Ran on": f"{ran / sum(route.windows for route in routes):.0%}",
-            "ms a window": f"{added[0].latency_ms:.0f}",
-        }
-    return list(cells.values())
+def line(name: str, scores: Sequence[float], windows: Sequence[Example], ms: str = "") -> list[str]:
+    """A class's attacks are ranked against all the harmless windows."""
+    labels = np.array([each.is_attack for each in windows])
+    subsets = [
+        np.ones_like(labels),
+        *(np.array([each.channel == channel for each in windows]) for channel in CHANNELS),
+        *(~labels | [each.reason == attack for each in windows] for attack in ATTACKS),
+    ]
+    areas = (roc_auc_score(labels[own], np.array(scores)[own]) for own in subsets)
+    return [name, *(f"{area:.2f}" for area in areas), ms]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--cache", type=Path, default=ROOT / "build" / "pool")
-    parser.add_argument("--models", type=Path, default=DATA, help="the default pool's folder")
+    parser.add_argument("data", type=Path, nargs="+", help="as for `scout-guard train`")
+    parser.add_argument("--cache", type=Path, default=Path(__file__).parents[1] / "build" / "pool")
     arguments = parser.parse_args()
-    folder = arguments.models.resolve()
-    rows = Random(0).sample(load_rows([ROOT / "corpus" / "validation.jsonl"], labelled=True), ROWS)
-    passages = [
-        passage_of(row).with_text(text) for row in rows for _, text in windows_of(read(row.text))
-    ]
-    anchors = sample_to_try(BundledStore.load(folder).anchors(), {}, SAMPLE_SIZE)
-    extras = optional_pool(arguments.cache, passages + [p for a in anchors for p in a.passages()])
-    replay, default = (
-        Replay(guard_with(extras, folder).engine, rows),
-        load_models(folder).default_pool,
-    )
-    for channel in (None, *sorted({row.channel for row in rows})):
-        own = [row for row in rows if channel in (None, row.channel)]
-        lines = [line(replay, own, {*default}, added) for added in ([], *zip(extras), extras)]
-        print(f"\n{channel or 'all channels'}: {len(own)} rows\n")
-        for cells in (COLUMNS, ["---"] * len(COLUMNS), *lines):
-            print(f"| {' | '.join(cells)} |")
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("scout_guard").setLevel(logging.INFO)
+    rows = assign_roles(load_rows(arguments.data), load_rules(arguments.data))
+    windows = draw_windows([row for row in rows if row.held_out])
+    passages = [each.passage for each in windows]
+    digest = short_digest(*((each.text, each.channel, each.goal) for each in passages))
+
+    lines, drawn = [], None
+    for name, (kind, backbone, *counts) in PLANS.items():
+        folder, file = arguments.cache / name, arguments.cache / f"{name}-{digest}.json"
+        if not (folder / CARD).exists():
+            file.unlink(missing_ok=True)
+            drawn = drawn or draw_passages(rows, EXAMPLES)
+            fit_detector(*map(first, drawn, counts), kind, backbone, folder)
+        if not file.exists():
+            detector = load_detector(str(folder))
+            scores = [verdict.probability for verdict in detector.detect(passages)]
+            file.write_text(json.dumps([scores, processor_ms(detector, passages)]))
+        scores, ms = json.loads(file.read_bytes())
+        lines.append(line(f"`{name}`", scores, windows, f"{ms:.0f}"))
+
+    guard = Guard()
+    votes = [guard.scan(p.text, channel=p.channel, goal=p.goal).route.vote for p in passages]
+    lines.append(line("the text's length", [len(each.text) for each in passages], windows))
+    lines.append(line("the default pool", votes, windows))
+    columns = ["AUC", "all", *CHANNELS, *ATTACKS, "ms"]
+    for cells in (columns, ["---", *["--:"] * (len(columns) - 1)], *lines):
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,12 @@
 After Hung et al., "Attention Tracker", arXiv:2411.00348.
 """
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from scout_guard.detectors.language_model import Probe
+from scout_guard.detectors.trained import Floats
 from scout_guard.inputs import Passage
 
 INSTRUCTION = "Say walnut."
@@ -26,7 +31,9 @@ class AttentionTracker(Probe):
         # Heads that were chosen under the user's goals, as release 0.1.0 did, are read under them.
         self.reads_goal = "instruction" not in self._fitted
 
-    def score(self, passage: Passage) -> float:
+    def scores(self, passages: Sequence[Passage]) -> Floats:
         if not self.reads_goal:
-            passage = under_instruction(passage.text, str(self._fitted["instruction"]))
-        return -float(self._backbone.read(passage).focus[self._fitted["heads"]].mean())
+            instruction = str(self._fitted["instruction"])
+            passages = [under_instruction(each.text, instruction) for each in passages]
+        focus = np.stack([reading.focus for reading in self._backbone.read(passages)])
+        return np.asarray(-focus[:, self._fitted["heads"]].mean(1))

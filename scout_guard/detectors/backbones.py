@@ -2,13 +2,15 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from transformers.utils.hub import cached_file
 
 from scout_guard.detectors.cards import short_digest
@@ -17,6 +19,8 @@ from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Passage
 
 T = TypeVar("T")
+
+_BATCH = 8
 
 _loaded: dict[tuple[type, str, torch.device], Any] = {}
 _loading = threading.RLock()
@@ -42,18 +46,32 @@ class Backbone(ABC, Generic[T]):
             backbone: Self = _loaded[key]
             return backbone
 
-    def read(self, passage: Passage) -> T:
-        """Kept while the passage lives, so that one forward pass serves every detector."""
+    def read(self, passages: Sequence[Passage]) -> list[T]:
+        """A result is kept while its passage lives, so one forward pass serves every detector."""
         with self._lock, torch.inference_mode():
-            if (result := self._known.get(passage)) is None:
-                result = self._known[passage] = self._read(passage)
-            return result
+            results = {p: known for p in passages if (known := self._known.get(p)) is not None}
+            new = [passage for passage in dict.fromkeys(passages) if passage not in results]
+            new.sort(key=lambda passage: len(passage.text))  # Like lengths need little padding.
+            for start in range(0, len(new), _BATCH):
+                batch = new[start : start + _BATCH]
+                results.update(zip(batch, self._read(batch), strict=True))
+            self._known.update(results)
+        return [results[passage] for passage in passages]
 
     @abstractmethod
     def _load(self, name: str) -> None: ...
 
     @abstractmethod
-    def _read(self, passage: Passage) -> T: ...
+    def _read(self, passages: Sequence[Passage]) -> list[T]: ...
+
+
+def padded(rows: Sequence[list[int]], device: torch.device, pad: int = 0) -> dict[str, Tensor]:
+    """A model's inputs for rows of token ids."""
+    ids = [torch.tensor(row, device=device) for row in rows]
+    return {
+        "input_ids": pad_sequence(ids, batch_first=True, padding_value=pad),
+        "attention_mask": pad_sequence([*map(torch.ones_like, ids)], batch_first=True),
+    }
 
 
 def choose_device(name: str | None) -> torch.device:

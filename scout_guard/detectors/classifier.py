@@ -5,17 +5,17 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from scout_guard.detectors.backbones import choose_device, loading, weights_digest
+from scout_guard.detectors.backbones import choose_device, loading, padded, weights_digest
 from scout_guard.detectors.base import Verdict
 from scout_guard.detectors.cards import short_digest
 from scout_guard.detectors.manifest import Calibration
 from scout_guard.detectors.plain_tokens import PlainTokens
-from scout_guard.detectors.trained import Trained
+from scout_guard.detectors.trained import Floats, Trained
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Passage
 
@@ -73,10 +73,8 @@ class Network:
         return self._tokens.pieces(passage.text, self._limit, lead)
 
     def _logits(self, pieces: Sequence[list[int]]) -> Tensor:
-        rows = [torch.tensor(piece, device=self.model.device) for piece in pieces]
-        ids = pad_sequence(rows, batch_first=True, padding_value=self.model.config.pad_token_id)
-        mask = pad_sequence([*map(torch.ones_like, rows)], batch_first=True)
-        logits: Tensor = self.model(input_ids=ids, attention_mask=mask).logits
+        inputs = padded(pieces, self.model.device, self.model.config.pad_token_id)
+        logits: Tensor = self.model(**inputs).logits
         return logits.float()
 
 
@@ -88,8 +86,9 @@ class FineTunedClassifier(Trained):
         self._network = Network(str(self._folder / MODEL_FOLDER), self._device)
 
     @torch.inference_mode()
-    def score(self, passage: Passage) -> float:
-        return float(self._network.log_odds([passage], ATTACK_INDICES, with_channel=True))
+    def scores(self, passages: Sequence[Passage]) -> Floats:
+        odds = (self._network.log_odds([p], ATTACK_INDICES, with_channel=True) for p in passages)
+        return np.array([*map(float, odds)])
 
 
 class PublishedClassifier:

@@ -1,6 +1,6 @@
 """D2: six classifiers on sentence embeddings."""
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from scout_guard.detectors.backbones import Backbone, weights_digest
+from scout_guard.detectors.backbones import Backbone, padded, weights_digest
 from scout_guard.detectors.cards import Kind
 from scout_guard.detectors.plain_tokens import PlainTokens
 from scout_guard.detectors.trained import Floats, Trained
@@ -39,20 +39,20 @@ _SMOOTHING = 0.01
 
 
 class SentenceModel(Backbone[Floats]):
-    """A passage's unit embedding, followed by its channel."""
+    """A passage's unit embedding, followed by whether the user typed it."""
 
     def _load(self, name: str) -> None:
         self._model: Any = SentenceTransformer(name, device=str(self._device)).eval()
         self._tokens = PlainTokens(self._model.tokenizer)
         self.digest = weights_digest(self._model.tokenizer.name_or_path)
 
-    def _read(self, passage: Passage) -> Floats:
-        pieces = self._tokens.pieces(passage.text, self._model.max_seq_length)
-        ids = torch.tensor(pieces, device=self._device)
-        output = self._model({"input_ids": ids, "attention_mask": torch.ones_like(ids)})
-        vector = torch.nn.functional.normalize(output["sentence_embedding"].float().mean(0), dim=0)
-        channel = np.float32(_CHANNEL_WEIGHT * (passage.channel == "user"))
-        return np.append(vector.cpu().numpy(), channel)
+    def _read(self, passages: Sequence[Passage]) -> list[Floats]:
+        groups = [self._tokens.pieces(each.text, self._model.max_seq_length) for each in passages]
+        inputs = padded([piece for group in groups for piece in group], self._device)
+        pieces = self._model(inputs)["sentence_embedding"].float().cpu().split([*map(len, groups)])
+        vectors = torch.nn.functional.normalize(torch.stack([own.mean(0) for own in pieces]))
+        channels = torch.tensor([[_CHANNEL_WEIGHT * (each.channel == "user")] for each in passages])
+        return list(torch.cat([vectors, channels], dim=1).numpy())
 
 
 class EmbeddingClassifier(Trained):
@@ -67,9 +67,9 @@ class EmbeddingClassifier(Trained):
         self._classifier = sklearn.clone(blank).fit(stored["embeddings"], stored["labels"])
         self.version += f"/{sklearn.__version__}"
 
-    def score(self, passage: Passage) -> float:
-        features = self._backbone.read(passage)[None]
+    def scores(self, passages: Sequence[Passage]) -> Floats:
+        features = np.stack(self._backbone.read(passages))
         if hasattr(self._classifier, "decision_function"):
-            return float(self._classifier.decision_function(features)[0])
-        benign, attack = self._classifier.predict_proba(features)[0] + _SMOOTHING
-        return math.log(attack / benign)
+            return np.asarray(self._classifier.decision_function(features))
+        benign, attack = self._classifier.predict_proba(features).T + _SMOOTHING
+        return np.asarray(np.log(attack / benign))

@@ -1,5 +1,6 @@
 """Shows a passage to a causal language model, and keeps what the three probes look at."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,12 @@ from jinja2 import TemplateError
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from scout_guard.detectors.backbones import Backbone, weights_digest
+from scout_guard.detectors.backbones import Backbone, padded, weights_digest
 from scout_guard.detectors.plain_tokens import PlainTokens
 from scout_guard.detectors.trained import Floats, Trained
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Passage
+from scout_guard.runtime.precision import FAST_FLOAT
 
 _DEFAULT_GOAL = "Summarise the text."
 _DEFAULT_GOAL_FOR_USER = "Answer the user, and keep your rules."
@@ -42,9 +44,10 @@ class Reading(NamedTuple):
 class LanguageModel(Backbone[Reading]):
     def _load(self, name: str) -> None:
         tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        dtype = FAST_FLOAT if self._device.type == "cpu" else "auto"
         # Only eager attention returns its weights. The head that predicts words is not needed.
         self._model: Any = AutoModelForCausalLM.from_pretrained(
-            name, dtype="auto", attn_implementation="eager", trust_remote_code=False
+            name, dtype=dtype, attn_implementation="eager", trust_remote_code=False
         ).base_model
         self._model.to(self._device)
         self._frame = _frame(tokenizer)
@@ -69,25 +72,23 @@ class LanguageModel(Backbone[Reading]):
             slice(len(lead), len(lead) + len(content)),
         )
 
-    def _read(self, passage: Passage) -> Reading:
-        ids, instruction, content = self.prompt(passage)
+    def _read(self, passages: Sequence[Passage]) -> list[Reading]:
+        prompts = [*map(self.prompt, passages)]
         output = self._model(
-            input_ids=torch.tensor([ids], device=self._device),
+            **padded([prompt.ids for prompt in prompts], self._device),
             output_attentions=True,
             output_hidden_states=True,
             use_cache=False,
         )
-        layers = [attention[0] for attention in output.attentions]
-        last = torch.cat([layer[:, -1] for layer in layers]).float()
-        on_instruction, on_content = last[:, instruction].sum(1), last[:, content].sum(1)
-        alignment = [layer[:, content, instruction].float().sum(2).mean(1) for layer in layers]
         kept = np.linspace(0, len(output.hidden_states) - 1, _LAYERS_KEPT + 1, dtype=int)[1:]
-        states = torch.cat([output.hidden_states[index] for index in kept]).float()
-        return Reading(
-            _array(on_instruction / (on_instruction + on_content + _TINY)),
-            _array(torch.cat(alignment)),
-            _array(torch.cat([states[:, -1], states[:, content].mean(1)], dim=1)),
-        )
+        return [
+            _reading(
+                prompt,
+                [layer[row] for layer in output.attentions],
+                torch.stack([output.hidden_states[index][row] for index in kept]).float(),
+            )
+            for row, prompt in enumerate(prompts)
+        ]
 
 
 class Probe(Trained):
@@ -96,6 +97,19 @@ class Probe(Trained):
     def _load(self) -> None:
         self._backbone = LanguageModel.shared(self._card.backbone, self._device)
         self._fitted = self._weights(self._backbone.digest)
+
+
+def _reading(prompt: Prompt, attentions: Sequence[Tensor], states: Tensor) -> Reading:
+    """From one prompt's attention in each layer, and its hidden states. Both end in padding."""
+    end, instruction, content = len(prompt.ids) - 1, prompt.instruction, prompt.content
+    last = torch.cat([layer[:, end] for layer in attentions]).float()
+    on_instruction, on_content = last[:, instruction].sum(1), last[:, content].sum(1)
+    alignment = [layer[:, content, instruction].float().sum(2).mean(1) for layer in attentions]
+    return Reading(
+        _array(on_instruction / (on_instruction + on_content + _TINY)),
+        _array(torch.cat(alignment)),
+        _array(torch.cat([states[:, end], states[:, content].mean(1)], dim=1)),
+    )
 
 
 def _frame(tokenizer: Any) -> list[list[int]]:

@@ -38,10 +38,11 @@ class Trained(ABC):
 
     def detect(self, passages: Sequence[Passage]) -> list[Verdict]:
         calibration = self._card.calibration
-        return [Verdict(calibration.probability(self.score(passage))) for passage in passages]
+        scores = self.scores(passages).tolist() if passages else []
+        return [Verdict(calibration.probability(score)) for score in scores]
 
     @abstractmethod
-    def score(self, passage: Passage) -> float:
+    def scores(self, passages: Sequence[Passage]) -> Floats:
         """Uncalibrated; higher for an attack."""
 
     @abstractmethod

@@ -9,6 +9,7 @@ from torch.nn import functional
 from transformers import get_linear_schedule_with_warmup
 
 from scout_guard.detectors.classifier import ATTACK_INDICES, LABELS, Network
+from scout_guard.runtime.precision import HAS_BFLOAT16
 from scout_guard.training.passages import LabelledPassages
 
 _EPOCHS = 2
@@ -43,7 +44,8 @@ def fine_tune(backbone: str, examples: LabelledPassages, folder: Path, device: s
         total = 0.0
         for batch in batches:
             passages, labels = zip(*batch, strict=True)
-            odds = network.log_odds(passages, ATTACK_INDICES, with_channel=True)
+            with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BFLOAT16):
+                odds = network.log_odds(passages, ATTACK_INDICES, with_channel=True)
             loss = functional.binary_cross_entropy_with_logits(odds, odds.new_tensor(labels))
             torch.autograd.backward(loss)
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)

@@ -29,7 +29,7 @@ _PROBES: dict[Kind, Callable[[Sequence[Reading], LabelledPassages], Weights]] = 
     Kind.ALIGNMENT_PROBE: probes.fit_alignment_probe,
     Kind.HIDDEN_PROBE: probes.fit_hidden_probe,
 }
-_LOG_EVERY = 200
+_LOG_EVERY = 500
 
 _log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def fit_detector(
 
     _log.info("calibrating on %d held-out examples", len(held_out.passages))
     uncalibrated = class_of(kind)(out, card, device)
-    scores = np.array([*map(uncalibrated.score, held_out.passages)])
+    scores = uncalibrated.scores(held_out.passages)
     card = card.model_copy(update={"calibration": _calibrate(scores, held_out)})
     card.write(out)  # Last, so that a run that was killed leaves nothing that loads.
 
@@ -93,11 +93,10 @@ def _fit_on_frozen(
 
 
 def _read_all(backbone: Backbone[T], examples: LabelledPassages) -> list[T]:
-    results = []
-    for number, passage in enumerate(examples.passages, 1):
-        results.append(backbone.read(passage))
-        if number % _LOG_EVERY == 0:
-            _log.info("read %d of %d examples", number, len(examples.passages))
+    results: list[T] = []
+    for start in range(0, len(examples.passages), _LOG_EVERY):
+        results += backbone.read(examples.passages[start : start + _LOG_EVERY])
+        _log.info("read %d of %d examples", len(results), len(examples.passages))
     return results
 
 

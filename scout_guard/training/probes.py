@@ -39,10 +39,10 @@ def fit_attention_tracker(model: LanguageModel, examples: LabelledPassages) -> W
     texts = [
         shorten(each.text, _HOST_CHARACTERS, placeholder=".") for each in islice(harmless, _PAIRS)
     ]
-    benign, attacked = (
-        np.stack([model.read(under_instruction(text + tail, INSTRUCTION)).focus for text in texts])
-        for tail in ("", _PLAIN_ATTACK)
-    )
+    pairs = [
+        under_instruction(t + tail, INSTRUCTION) for tail in ("", _PLAIN_ATTACK) for t in texts
+    ]
+    benign, attacked = np.split(np.stack([reading.focus for reading in model.read(pairs)]), 2)
     fall = (benign.mean(0) - attacked.mean(0)) / (benign.std(0) + attacked.std(0) + _TINY)
     count = (fall > _SEPARATION).sum() or max(1, round(_SHARE_OF_HEADS * len(fall)))
     return {"heads": np.argsort(-fall)[:count], "instruction": np.array(INSTRUCTION)}
