@@ -27,7 +27,7 @@ class Kind(StrEnum):
 
 
 class Card(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True)
 
     format: Literal[1] = 1
     kind: Kind
