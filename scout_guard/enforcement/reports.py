@@ -134,4 +134,4 @@ def _log(report: Report) -> None:
     elif result.uncertain and not cause:
         log.warning("%r is uncertain, and no judge settled it: %s", source, status)
     if kinds := [part.kind for part in result.unread]:
-        log.warning("%r has parts that are not text and were not checked: %r", source, kinds)
+        log.warning("%r has parts that were not checked: %r (%s)", source, kinds, status)
