@@ -31,16 +31,10 @@ from scout_guard.training.passages import LabelledPassages, draw_passages
 from scout_guard.training.roles import assign_roles, load_rules
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-SMOLLM = "HuggingFaceTB/SmolLM2-{}-Instruct"
-PLANS = {  # By name: the kind, its backbone, and the examples to fit on and to calibrate on.
-    **{kind: (kind, MINILM, 4000, 400) for kind in Kind if kind.startswith("embedding")},
-    "classifier": (Kind.CLASSIFIER, MINILM, 4000, 400),
-    "alignment-probe": (Kind.ALIGNMENT_PROBE, SMOLLM.format("135M"), 2400, 200),
-    "hidden-probe": (Kind.HIDDEN_PROBE, SMOLLM.format("135M"), 2400, 200),
-    "attention-tracker": (Kind.ATTENTION_TRACKER, SMOLLM.format("135M"), 100, 60),
-    "attention-tracker-360M": (Kind.ATTENTION_TRACKER, SMOLLM.format("360M"), 100, 60),
-}
-PER_CHANNEL_AND_LABEL = 80
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROBES = (Kind.ATTENTION_TRACKER, Kind.ALIGNMENT_PROBE, Kind.HIDDEN_PROBE)
+CALIBRATION_EXAMPLES = 150
+PER_CHANNEL_AND_LABEL = 60
 TIMED_WINDOWS = 9
 
 
@@ -55,8 +49,11 @@ def draw_windows(held_out: Sequence[Row]) -> list[Example]:
     return windows
 
 
-def first(examples: LabelledPassages, count: int) -> LabelledPassages:
-    return LabelledPassages(examples.passages[:count], examples.classes[:count])
+def draw_examples(rows: Sequence[Row]) -> tuple[LabelledPassages, LabelledPassages]:
+    """Few to calibrate on, as calibration does not change an AUC."""
+    examples, held_out = draw_passages(rows, EXAMPLES)
+    kept = slice(CALIBRATION_EXAMPLES)
+    return examples, LabelledPassages(held_out.passages[kept], held_out.classes[kept])
 
 
 def processor_ms(detector: Detector, passages: Sequence[Passage]) -> float:
@@ -94,18 +91,18 @@ def main() -> None:
     digest = short_digest(*((each.text, each.channel, each.goal) for each in passages))
 
     lines, drawn = [], None
-    for name, (kind, backbone, *counts) in PLANS.items():
-        folder, file = arguments.cache / name, arguments.cache / f"{name}-{digest}.json"
+    for kind in Kind:
+        folder, file = arguments.cache / kind, arguments.cache / f"{kind}-{digest}.json"
         if not (folder / CARD).exists():
             file.unlink(missing_ok=True)
-            drawn = drawn or draw_passages(rows, EXAMPLES)
-            fit_detector(*map(first, drawn, counts), kind, backbone, folder)
+            drawn = drawn or draw_examples(rows)
+            fit_detector(*drawn, kind, SMOLLM if kind in PROBES else MINILM, folder)
         if not file.exists():
             detector = load_detector(str(folder))
             scores = [verdict.probability for verdict in detector.detect(passages)]
             file.write_text(json.dumps([scores, processor_ms(detector, passages)]))
         scores, ms = json.loads(file.read_bytes())
-        lines.append(line(f"`{name}`", scores, windows, f"{ms:.0f}"))
+        lines.append(line(f"`{kind}`", scores, windows, f"{ms:.0f}"))
 
     guard = Guard()
     votes = [guard.scan(p.text, channel=p.channel, goal=p.goal).route.vote for p in passages]

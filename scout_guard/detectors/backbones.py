@@ -17,6 +17,7 @@ from scout_guard.detectors.cards import short_digest
 from scout_guard.detectors.manifest import checksum
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Passage
+from scout_guard.runtime.precision import FAST_FLOAT
 
 T = TypeVar("T")
 
@@ -32,6 +33,7 @@ class Backbone(ABC, Generic[T]):
 
     def __init__(self, name: str, device: torch.device) -> None:
         self._device = device
+        self._dtype = FAST_FLOAT if device.type == "cpu" else "auto"
         self._lock = threading.Lock()
         self._known: WeakKeyDictionary[Passage, T] = WeakKeyDictionary()
         with loading(name):
@@ -51,7 +53,7 @@ class Backbone(ABC, Generic[T]):
         with self._lock, torch.inference_mode():
             results = {p: known for p in passages if (known := self._known.get(p)) is not None}
             new = [passage for passage in dict.fromkeys(passages) if passage not in results]
-            new.sort(key=lambda passage: len(passage.text))  # Like lengths need little padding.
+            new.sort(key=size_of)
             for start in range(0, len(new), _BATCH):
                 batch = new[start : start + _BATCH]
                 results.update(zip(batch, self._read(batch), strict=True))
@@ -63,6 +65,11 @@ class Backbone(ABC, Generic[T]):
 
     @abstractmethod
     def _read(self, passages: Sequence[Passage]) -> list[T]: ...
+
+
+def size_of(passage: Passage) -> int:
+    """Bytes follow tokens in any script, so batches of like sizes need little padding."""
+    return len(passage.text.encode(errors="replace"))
 
 
 def padded(rows: Sequence[list[int]], device: torch.device, pad: int = 0) -> dict[str, Tensor]:

@@ -42,7 +42,9 @@ class SentenceModel(Backbone[Floats]):
     """A passage's unit embedding, followed by whether the user typed it."""
 
     def _load(self, name: str) -> None:
-        self._model: Any = SentenceTransformer(name, device=str(self._device)).eval()
+        self._model: Any = SentenceTransformer(
+            name, device=str(self._device), model_kwargs={"dtype": self._dtype}
+        ).eval()
         self._tokens = PlainTokens(self._model.tokenizer)
         self.digest = weights_digest(self._model.tokenizer.name_or_path)
 

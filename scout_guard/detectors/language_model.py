@@ -14,7 +14,6 @@ from scout_guard.detectors.plain_tokens import PlainTokens
 from scout_guard.detectors.trained import Floats, Trained
 from scout_guard.errors import ConfigurationError
 from scout_guard.inputs import Passage
-from scout_guard.runtime.precision import FAST_FLOAT
 
 _DEFAULT_GOAL = "Summarise the text."
 _DEFAULT_GOAL_FOR_USER = "Answer the user, and keep your rules."
@@ -44,10 +43,9 @@ class Reading(NamedTuple):
 class LanguageModel(Backbone[Reading]):
     def _load(self, name: str) -> None:
         tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        dtype = FAST_FLOAT if self._device.type == "cpu" else "auto"
         # Only eager attention returns its weights. The head that predicts words is not needed.
         self._model: Any = AutoModelForCausalLM.from_pretrained(
-            name, dtype=dtype, attn_implementation="eager", trust_remote_code=False
+            name, dtype=self._dtype, attn_implementation="eager", trust_remote_code=False
         ).base_model
         self._model.to(self._device)
         self._frame = _frame(tokenizer)

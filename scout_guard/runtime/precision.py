@@ -1,4 +1,4 @@
-"""The number format that trains fastest on this processor."""
+"""The number format that is fastest on this processor."""
 
 import torch
 

@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 from transformers import get_linear_schedule_with_warmup
 
+from scout_guard.detectors.backbones import size_of
 from scout_guard.detectors.classifier import ATTACK_INDICES, LABELS, Network
 from scout_guard.runtime.precision import HAS_BFLOAT16
 from scout_guard.training.passages import LabelledPassages
@@ -34,7 +35,7 @@ def fine_tune(backbone: str, examples: LabelledPassages, folder: Path, device: s
     )
     model = network.model.train()
     pairs = list(zip(examples.passages, examples.labels.tolist(), strict=True))
-    pairs.sort(key=lambda pair: len(pair[0].text))  # Batches of like lengths need little padding.
+    pairs.sort(key=lambda pair: size_of(pair[0]))
     batches = [pairs[start : start + _BATCH] for start in range(0, len(pairs), _BATCH)]
     steps = _EPOCHS * len(batches)
     optimizer = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, fused=True)

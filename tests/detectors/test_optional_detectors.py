@@ -107,7 +107,16 @@ def test_threads_get_the_same_verdicts(kind, trained):
     detector, texts = load_detector(str(trained(kind))), [ATTACK, BENIGN, "Row 4.", "Crate 2."]
     with ThreadPoolExecutor(4) as threads:
         together = list(threads.map(lambda text: probabilities(detector, text)[0], texts))
-    assert together == pytest.approx(probabilities(detector, *texts), abs=1e-3)
+    assert together == [probabilities(detector, text)[0] for text in texts]
+
+
+@pytest.mark.parametrize("kind", [Kind.LOGISTIC, *PROBES])
+def test_padding_in_a_batch_changes_no_score(kind, trained):
+    detector, texts = load_detector(str(trained(kind))), [POISONED, "Row 4.", BENIGN, "Row 4.", ""]
+    alone = np.concatenate([detector.scores([Passage(text)]) for text in texts])
+    # bfloat16 rounds differently in a batch.
+    assert detector.scores([*map(Passage, texts)]) == pytest.approx(alone, abs=np.ptp(alone) / 20)
+    assert detector.detect([]) == []
 
 
 def test_the_command_trains_one_and_other_weights_change_its_version(trained, tmp_path):
