@@ -242,7 +242,11 @@ def _references(text: str, has_action: bool) -> Iterator[Reference]:
             names, kinds = own_names, frozenset()
         kinds |= own_kinds
         may_refer = own_names or own_kinds or has_pronoun or not has_action
-        if may_refer and (names or kinds or has_pronoun or not is_english(folded)) and hands_over(folded, has_action):
+        if (
+            may_refer
+            and (names or kinds or has_pronoun or not is_english(folded))
+            and hands_over(folded, has_action)
+        ):
             yield Reference(names, kinds, "open")
         elif has_action and _REFERS.search(folded):
             yield Reference(names, kinds, "details", topics_of(Wording(sentence)))

@@ -1,5 +1,6 @@
 """The training loop that the taggers share."""
 
+import copy
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -35,6 +36,9 @@ class Recipe:
     word_dropout: float
     word_swaps: float
     """The share of the less common words that is replaced by a word of like meaning."""
+    share_of_start: float = 0.0
+    """How much of its first weights a matrix keeps in the result. With some of a backbone's, a
+    network does better on text unlike its examples (WiSE-FT, arXiv:2109.01903)."""
 
 
 class Trainer:
@@ -45,7 +49,7 @@ class Trainer:
     ) -> None:
         self.rounds_done = 0
         self._similar = similar
-        self.average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.92))
+        self._average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.92))
         self._network, self._recipe, self._checkpoint = network, recipe, checkpoint
         self._trainable = [
             parameter for parameter in network.parameters() if parameter.requires_grad
@@ -57,11 +61,16 @@ class Trainer:
         }
         others = [each for each in self._trainable if each not in self._momenta]
         self._optimizer = torch.optim.AdamW(others, weight_decay=0.05, fused=True)
+        self._start = {
+            name: each.detach().clone()
+            for name, each in network.named_parameters()
+            if each in self._momenta
+        }
         if checkpoint.exists():
             saved = torch.load(checkpoint, weights_only=True)
             self.rounds_done = saved["rounds"]
             network.load_state_dict(saved["network"])
-            self.average.load_state_dict(saved["average"])
+            self._average.load_state_dict(saved["average"])
             self._optimizer.load_state_dict(saved["optimizer"])
             self._momenta = dict(zip(self._momenta, saved["momenta"], strict=True))
 
@@ -91,9 +100,16 @@ class Trainer:
                 self._optimizer.step()
                 list(pool.map(partial(self._turn, rate=rate), self._momenta))
                 if step % _AVERAGE_EVERY == 0:
-                    self.average.update_parameters(self._network)
+                    self._average.update_parameters(self._network)
         self.rounds_done += 1
         return fmean(losses)
+
+    def result(self) -> nn.Module:
+        """A copy of the averaged network, drawn back towards its start."""
+        network: nn.Module = copy.deepcopy(self._average.module)
+        for name, start in self._start.items():
+            network.get_parameter(name).data.lerp_(start, self._recipe.share_of_start)
+        return network
 
     def _turn(self, matrix: nn.Parameter, rate: float) -> None:
         muon_step(matrix, self._momenta[matrix], rate)
@@ -115,7 +131,7 @@ class Trainer:
         state = {
             "rounds": self.rounds_done,
             "network": self._network.state_dict(),
-            "average": self.average.state_dict(),
+            "average": self._average.state_dict(),
             "optimizer": self._optimizer.state_dict(),
             "momenta": list(self._momenta.values()),
         }

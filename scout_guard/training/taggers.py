@@ -20,10 +20,20 @@ from scout_guard.training.mining import false_alarms, instructive
 
 SKETCH = Recipe(44_000, tokens_per_step=8192, learning_rate=5e-3, word_dropout=0.08, word_swaps=0.2)
 ENGLISH = Recipe(
-    15_000, tokens_per_step=4096, learning_rate=4e-4, word_dropout=0.04, word_swaps=0.1
+    15_000,
+    tokens_per_step=4096,
+    learning_rate=4e-4,
+    word_dropout=0.04,
+    word_swaps=0.1,
+    share_of_start=0.2,
 )
 MULTILINGUAL = Recipe(
-    7500, tokens_per_step=4096, learning_rate=5e-4, word_dropout=0.02, word_swaps=0.1
+    7500,
+    tokens_per_step=4096,
+    learning_rate=5e-4,
+    word_dropout=0.02,
+    word_swaps=0.1,
+    share_of_start=0.2,
 )
 
 _WINDOWS_PER_EXAMPLE = 0.3
@@ -57,7 +67,7 @@ class Student:
         _log.info("%s: round %d of %d, loss %.3f", self._file.stem, self.rounds_done, rounds, loss)
 
     def _export(self) -> Network:
-        export_tagger(self._trainer.average.module, self._file)
+        export_tagger(self._trainer.result(), self._file)
         return Network(self._file, self._vocabulary)
 
 
