@@ -17,8 +17,11 @@ from scout_guard.training.validation import is_real
 
 FALSE_ALARMS = 0.016
 """The share of harmless validation rows that may be flagged on each channel."""
-LOOK_ALIKE_SHARE = 0.15
-"""The weight in that share of the rows that were written to resemble attacks."""
+FOREIGN_FALSE_ALARMS = 1.4 * FALSE_ALARMS
+"""The same in other languages, so that the weaker network does not pay in misses alone."""
+LOOK_ALIKE_SHARE, USER_LOOK_ALIKE_SHARE = 0.1, 0.25
+"""The weight in that share of the rows that were written to resemble attacks. Users really do tell
+a model to ignore things and to play roles, and a false alarm stops their turn."""
 CATCHES_KEPT = 0.995
 """Of the attacks that are flagged or doubted, the share that must survive skipping."""
 
@@ -68,8 +71,9 @@ def fit_thresholds(replay: Replay, models: Models) -> Manifest:
     policy, boundaries, replayed, margins = candidates[max(candidates)]
 
     foreign = [index for index, each in enumerate(replayed) if _is_foreign(each, models)]
+    foreign_rows = [replayed[index] for index in foreign]
     # An encoder is half of the vote.
-    foreign_shift = 2 * _boundary([replayed[index] for index in foreign], margins[foreign], 0.0)
+    foreign_shift = 2 * _boundary(foreign_rows, margins[foreign], 0.0, FOREIGN_FALSE_ALARMS)
 
     def shift(network: str, channel: Channel) -> float:
         return boundaries[channel] + foreign_shift * (network == "multilingual")
@@ -109,19 +113,21 @@ def channel_boundaries(replayed: Sequence[Replayed]) -> Mapping[Channel, float]:
     return boundaries
 
 
-def _boundary(replayed: Sequence[Replayed], odds: Floats, default: float) -> float:
-    """The log-odds above which the harmless rows use up the allowance of false alarms."""
+def _boundary(
+    replayed: Sequence[Replayed], odds: Floats, default: float, allowed: float = FALSE_ALARMS
+) -> float:
+    """The log-odds above which the harmless rows use up the allowed share of false alarms."""
     real = np.array([is_real(each.row) for each in replayed], bool)
     look_alike = np.array([each.row.label is False for each in replayed], bool) & ~real
     if (real | look_alike).sum() < _MIN_ROWS:
         return default
-    weights = (1 - LOOK_ALIKE_SHARE) * real / max(real.sum(), 1)
-    weights += LOOK_ALIKE_SHARE * look_alike / max(look_alike.sum(), 1)
+    is_user = all(each.row.channel == "user" for each in replayed)
+    share = USER_LOOK_ALIKE_SHARE if is_user else LOOK_ALIKE_SHARE
+    weights = (1 - share) * real / max(real.sum(), 1)
+    weights += share * look_alike / max(look_alike.sum(), 1)
 
     def excess(boundary: float) -> float:
-        return (
-            float(np.average(logistic((odds - boundary) / _BLUR), weights=weights)) - FALSE_ALARMS
-        )
+        return float(np.average(logistic((odds - boundary) / _BLUR), weights=weights)) - allowed
 
     return float(brentq(excess, odds.min() - 5, odds.max() + 5))
 
