@@ -83,10 +83,10 @@ class LLMPredictor:
     def predict(
         self, sample: Passage, histories: Sequence[History]
     ) -> Mapping[str, Opinion] | Failure:
-        return opinions_from(self.ask(sample, histories))
+        """Concurrent calls, one for each detector that has a fingerprint to reason from.
 
-    def ask(self, sample: Passage, histories: Sequence[History]) -> dict[str, Answer | Failure]:
-        """Concurrent calls, one for each detector that has a fingerprint to reason from."""
+        All of the opinions or none, so that a route says truly which predictor it followed.
+        """
         known = [history for history in histories if history.outcomes]
         replies = self.endpoint.complete(
             [
@@ -94,22 +94,14 @@ class LLMPredictor:
                 for h in known
             ]
         )
-        return {
-            history.detector: reply
-            if isinstance(reply, Failure)
-            else parse_answer(reply) or Failure("answer not in the format")
-            for history, reply in zip(known, replies, strict=True)
-        }
-
-
-def opinions_from(answers: Mapping[str, Answer | Failure]) -> dict[str, Opinion] | Failure:
-    """All of the opinions or none, so that a route says truly which predictor it followed."""
-    opinions = {}
-    for detector, answer in answers.items():
-        if isinstance(answer, Failure):
-            return answer
-        opinions[detector] = Opinion(answer.is_right, answer.latency_ms)
-    return opinions
+        opinions = {}
+        for history, reply in zip(known, replies, strict=True):
+            if isinstance(reply, Failure):
+                return reply
+            if not (answer := parse_answer(reply)):
+                return Failure("answer not in the format")
+            opinions[history.detector] = Opinion(answer.is_right, answer.latency_ms)
+        return opinions
 
 
 def read_system_prompt(file: Path | None) -> str:

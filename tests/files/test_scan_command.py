@@ -73,5 +73,5 @@ def test_a_plain_scan_imports_nothing_for_other_work():
     errors = scout_guard("scan", "-", stdin=BENIGN.encode(), env=environment)[2]
     imported = {line.rpartition("|")[2].strip() for line in errors.splitlines()}
     slow = "chardet chromadb fastapi mcp olefile openai pathspec pypdfium2 rich sklearn torch"
-    assert "onnxruntime" in imported
+    assert "onnxruntime.capi" in imported
     assert not imported & {*slow.split(), "scout_guard.calls.check"}

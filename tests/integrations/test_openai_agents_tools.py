@@ -116,8 +116,8 @@ async def test_a_clean_result_is_sent_unchanged_and_its_gaps_are_logged(
     for agent in (plain, guarded):
         await Runner.run(agent, "Read it.")
     assert guarded.model.last_call.input == plain.model.last_call.input
-    gaps = [line.rpartition(": ")[2] for line in caplog.messages if "not text" in line]
-    assert gaps == ([unread] if unread else [])
+    gaps = [line.rpartition(": ")[2] for line in caplog.messages if "not checked" in line]
+    assert gaps == ([f"{unread} (passed)"] if unread else [])
 
 
 @pytest.mark.parametrize(("action", "expected"), [("drop", WITHHELD), ("monitor", POISONED)])
