@@ -23,7 +23,7 @@ from scout_guard.training.taggers import Student, train_taggers
 from scout_guard.training.validation import validation_rows
 from scout_guard.training.vocabulary import similar_words
 
-ROUNDS = 16
+ROUNDS = 12
 FURTHER_ROUNDS = 3
 
 _log = logging.getLogger(__name__)
