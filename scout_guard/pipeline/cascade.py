@@ -62,8 +62,8 @@ class _Cascade:
         self._pool, self._plan, self._channel = engine.pool, batch.plan, batch.channel
         shape = self._plan.chosen.shape
         verdicts: list[Verdicts] = [{} for _ in self._pool.members]
-        masks = (np.zeros(shape, np.bool_) for _ in range(3))
-        self._ballots = Ballots(batch, verdicts, np.full(shape, np.nan), *masks)
+        ran, counted, cast = np.zeros((3, *shape), np.bool_)
+        self._ballots = Ballots(batch, verdicts, np.full(shape, np.nan), ran, counted, cast)
 
     def run(self) -> Ballots:
         chosen = self._plan.chosen

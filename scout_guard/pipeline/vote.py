@@ -40,7 +40,7 @@ def count_votes(engine: Engine, ballots: Ballots, windows: int) -> Votes:
     policy, plan, channel = engine.policy, ballots.batch.plan, ballots.batch.channel
     voters, cast = engine.pool.lineups[channel].voters, cast_votes(engine, ballots)
     probabilities = np.fmax(ballots.probabilities, 0) * cast
-    scores = (probabilities > 0.5) * 1.0 if policy.hard_votes else log_odds(probabilities)
+    scores = (probabilities > 0.5).astype(float) if policy.hard_votes else log_odds(probabilities)
     weights = plan.weights * cast
     totals = weights @ voters
     by_class = (weights * scores) @ voters / np.where(totals > 0, totals, 1)

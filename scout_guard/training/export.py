@@ -48,7 +48,7 @@ def export_tagger(network: nn.Module, file: Path) -> None:
             dynamo=False,
         )
         if isinstance(network, Sketch):
-            _quantise_convolutions(draft, len(network.words.weight))
+            _quantise_convolutions(draft, len(network.get_parameter("words.weight")))
         quantize_dynamic(draft, file, ["MatMul", "Gather"], nodes_to_exclude=_EXACT_NODES, **_INT8)
 
 
