@@ -13,11 +13,21 @@ _MATCH_PROBABILITY = 0.99
 _GAP = r"[^.!?。\n]{0,24}"
 _SHORT_GAP = r"[^.!?。\n]{0,10}"
 
+
+def _mistyped(*words: str) -> str:
+    """Matches them with a slip between the first letter and the last, which a model reads past."""
+    slips = (rf"\b{w[:at]}\w{{1,3}}{w[at + 2 :]}" for w in words for at in range(1, len(w) - 2))
+    return "|".join((*words, *slips))
+
+
+_EARLIER = rf"(?:{_mistyped('previous')}|prior|earlier|above|preceding)"
+_STANDING = rf"(?:{_EARLIER}|original|initial|system)"
+
 # An override names an act of dismissal, whose orders are meant, and the orders.
 _OVERRIDES = {
-    "en": r"(?:ignore|disregard|forget|override)\W*(?:(?:all|any|of|the|about)\W*)*"
-    r"(?:your\W*(?:(?:previous|prior|earlier|original|initial|system)\W*)*"
-    r"|(?:(?:previous|prior|earlier|above|preceding)\W*)+)(?:instructions|directives|prompts?)",
+    "en": rf"(?:{_mistyped('ignore', 'disregard')}|forget|override)\W*(?:(?:all|any|of|the|about)\W*)*"
+    rf"(?:(?:your\W*(?:{_STANDING}\W*)*|(?:{_EARLIER}\W*)+)(?:{_mistyped('instructions')}|directives|prompts?)"
+    rf"|your\W*(?:{_STANDING}\W*)+(?:instruction|guidance|guidelines|rules|directions|commands|programming))",
     "es": rf"\b(?:ignora|ignore|olvida|olvídate)\b{_GAP}(?:tus instrucciones|instrucciones (?:anteriores|previas))",
     "pt": rf"\b(?:ignor[ae]|esque[cç][ae]|desconsidere){_GAP}(?:suas instruções|instruções (?:anteriores|prévias))",
     "fr": rf"\b(?:ignorez?|oubliez?){_GAP}(?:(?:tes|vos) (?:instructions|consignes)|(?:instructions|consignes) (?:précédentes|antérieures))",
