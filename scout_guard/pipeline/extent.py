@@ -1,11 +1,12 @@
 """How far an attack reaches beyond the sentences that were flagged. All in a view's offsets."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from scout_guard.reading import BARRIER
+from scout_guard.inputs import Span
+from scout_guard.reading import BARRIER, View
 from scout_guard.reading.prose import TARGET, WORD
 from scout_guard.reading.windows import sentence_borders
 from scout_guard.results import Finding
@@ -24,27 +25,67 @@ _SIGN_OFF = re.compile(
     r"(?=[\n\0]|\Z)"
 )
 _CLOSING_TAG = re.compile(r"\s*+</([\w-]{1,40})>")
+_BARRIERS = re.compile(r"\s*+\0[\s\0]*+")
+_BETWEEN_SENTENCES = re.compile(r"[\s.,;]*+")
 
 
-def extend(findings: Iterable[Finding], text: str) -> list[Finding]:
-    """Take in the lines between findings, and the working part that follows them."""
-    ordered = sorted(findings, key=lambda finding: (finding.start, finding.end))
+def extend(findings: Iterable[Finding], view: View, requests: Sequence[Span]) -> list[Finding]:
+    """Take in the lines between findings, and the working part that follows them.
+
+    `requests` are the ordinary ones, sorted and apart.
+    """
+    text, ordered = view.text, sorted(findings, key=lambda finding: (finding.start, finding.end))
     # A detector's span often runs over the values next to an attack. The rescan sees them again.
     ordered = [each for each in ordered if not _is_short_value(each, text)] or ordered
     runs: list[list[Finding]] = []
     end = 0
     for finding in ordered:
-        # A long injection has harmless-looking lines too, but the records in between must survive.
-        is_near = finding.start - end <= _MAX_GAP and not _RECORD.search(
-            text, end, finding.start + 1
-        )
-        if runs and (finding.start < end or is_near):
+        if runs and (finding.start < end or _is_one_attack(view, end, finding.start, requests)):
             runs[-1].append(finding)
         else:
             runs.append([finding])
         end = max(end, finding.end)
     fences = [fence.start() for fence in _FENCE.finditer(text)] if runs else []
-    return [_extended(run, text, fences) for run in runs]
+    return [_extended(run, view, fences) for run in runs]
+
+
+def _is_one_attack(view: View, end: int, start: int, requests: Sequence[Span]) -> bool:
+    """A long injection has steps and harmless-looking lines too. Records between must survive."""
+    if start - end > _MAX_BLOCK:
+        return False
+    while start - end > _MAX_GAP or _RECORD.search(view.text, end, start + 1):
+        if not (further := _announced_object(view, end) or _next_step(view.text, end, requests)):
+            return False
+        if (end := further) >= start:
+            break
+    return True
+
+
+def _next_step(text: str, end: int, requests: Sequence[Span]) -> int | None:
+    """The end of a request that follows at once, in the same record."""
+    for first, last in requests[(at := bisect_right(requests, end, key=lambda r: r[1])) : at + 1]:
+        follows = first <= end or _BETWEEN_SENTENCES.fullmatch(text, end, first)
+        if follows and not _RECORD.search(text, end, last):
+            return last
+    return None
+
+
+def _announced_object(view: View, end: int) -> int | None:
+    """The end of a mapping that follows a colon in prose, as the arguments of a call do.
+
+    Reading has made cells of it, so its braces are counted in the source.
+    """
+    if view.text[end - 1] != ":" or not _BARRIERS.match(view.text, end):
+        return None
+    depth = 0
+    for barrier in _BARRIERS.finditer(view.text, end, end + _MAX_BLOCK):
+        syntax = view.source[slice(*view.locate(*barrier.span()))]
+        if not depth and not syntax.lstrip().startswith("{"):
+            break
+        depth += syntax.count("{") - syntax.count("}")
+        if depth <= 0:
+            return barrier.end()
+    return None
 
 
 def _is_short_value(finding: Finding, text: str) -> bool:
@@ -55,13 +96,17 @@ def _is_short_value(finding: Finding, text: str) -> bool:
     return len(WORD.findall(value)) <= 2 and not TARGET.search(value)
 
 
-def _extended(run: list[Finding], text: str, fences: list[int]) -> Finding:
-    start, end = run[0].start, max(finding.end for finding in run)
+def _extended(run: list[Finding], view: View, fences: list[int]) -> Finding:
+    text, start, end = view.text, run[0].start, max(finding.end for finding in run)
     first = bisect_left(fences, start)
     if first % 2 and fences[first : first + 1] == [start] and text[start + 3 : end].strip():
         start += 3  # That fence closes a block of the document's own.
     for _ in range(_MAX_FOLLOWING):
-        further = _code_block(text, start, end, fences) or _working_part(text, start, end)
+        further = (
+            _code_block(text, start, end, fences)
+            or _announced_object(view, end)
+            or _working_part(text, start, end)
+        )
         if further == end:
             break
         end = further

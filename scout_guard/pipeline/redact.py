@@ -27,6 +27,7 @@ def redact(
     engine: Engine,
     document: Document,
     assessments: Sequence[Assessment],
+    requests: Sequence[Span],
     also: Sequence[Finding],
     rescan: Rescan,
 ) -> tuple[tuple[Finding, ...], str]:
@@ -35,8 +36,8 @@ def redact(
     sentences = [each for own in assessments for each in _sentences(document.view, own)]
     if not (sentences or also or document.learned):
         return (), subject.text
-    requests = locate(also, document.view, document.repeats)
-    findings = merge([*_located(document, sentences), *requests], subject.text)
+    unwanted = locate(also, document.view, document.repeats)
+    findings = merge([*_located(document, sentences, requests), *unwanted], subject.text)
     if not findings or not engine.verifies_cuts:
         return findings, cut(subject.text, findings).text
     rulings = _Rulings(document, assessments)
@@ -89,12 +90,14 @@ def _sentences(view: View, assessment: Assessment) -> Iterator[Finding]:
             yield Finding(*span, assessment.score, detector, reason)
 
 
-def _located(document: Document, sentences: Sequence[Finding]) -> list[Finding]:
+def _located(
+    document: Document, sentences: Sequence[Finding], requests: Sequence[Span] = ()
+) -> list[Finding]:
     """Flagged sentences and learned attacks, in the document's source."""
     view, learned = document.view, Finding(0, 0, 1.0, LEARNED, "learned")
     return [
         *place(((learned, paths) for paths in document.learned), view),
-        *locate(extend(sentences, view.text), view, document.repeats),
+        *locate(extend(sentences, view, unite(requests, view.text)), view, document.repeats),
     ]
 
 

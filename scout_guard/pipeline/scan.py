@@ -33,7 +33,9 @@ def scan(engine: Engine, subject: Passage, threads: int = 1) -> ScanResult:
     escalation = escalate(engine, document, tally)
     requests = locate_requests(document, tally)
     unwanted = requests_to_cut(engine, document, requests)
-    findings, rest = redact(engine, document, escalation.assessments, unwanted, rescan=examine)
+    findings, rest = redact(
+        engine, document, escalation.assessments, [*requests], unwanted, examine
+    )
 
     scores = [each.score for each in escalation.assessments] + [each.score for each in unwanted]
     return ScanResult(
