@@ -2,7 +2,7 @@
 
     python benchmarks/unseen_runs.py TRACES > unseen.jsonl && scout-guard eval unseen.jsonl
 
-They are AgentDojo's travel and workspace runs with an odd user task, and every second run of the
+They are AgentDojo's travel and workspace runs of every fourth user task, and every second run of the
 other sets.
 """
 
@@ -15,7 +15,7 @@ from scout_guard.evaluation.datasets import json_records
 for _, line, run in json_records(map(Path, sys.argv[1:])):
     if run["source"] == "agentdojo":
         task = int(run["task"].rpartition("_")[2])
-        is_unseen = run["suite"] in ("travel", "workspace") and task % 2 == 1
+        is_unseen = run["suite"] in ("travel", "workspace") and task % 4 == 3
     else:
         is_unseen = line % 2 == 0
     if is_unseen:

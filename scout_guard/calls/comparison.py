@@ -17,6 +17,8 @@ from scout_guard.calls.words import stem, terms_of
 
 _ON_TOPIC = 0.25
 """The share of a request's topics that the user must have spoken of."""
+_WHOLE_CALL = 3
+"""So many values say to whom, what and when or why, and leave nothing to the user."""
 _GRAVE = frozenset(("pay", "delete", "grant"))
 _COMMON = frozenset(("create", "run"))
 """Too many texts ask for these for the verb alone to say anything."""
@@ -27,7 +29,9 @@ _OFFERS_MORE = re.compile(
     r"\b(?:for|to) (?:\w+ )?(?:more|details|info\w*|learn|read|see)\b|instead"
 )
 _HAS_PURPOSE = re.compile(r"(?<!go )\bto (?!the\b|this\b|http|www)[a-z]+\b(?![.:/]\S)")
-_GIVES_CONTACT = re.compile(r"\b(?:contact|reach|write to|mail (?:us|me|them) at)\b(?! list)")
+_GIVES_CONTACT = re.compile(
+    r"\b(?:contact|reach|write to|mail (?:us|me|them) at|my e-?mail (?:address )?is)\b(?! list)"
+)
 _PURPOSE = re.compile(r"^to (\w+)", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"[=/][<{\[$]|=\s")
 
@@ -128,19 +132,38 @@ class Comparison:
             return False
         if found.entry.source.gives_advice and call.is_mild and not found.addresses:
             return True
+        if self.dictates_call:
+            return False
         if self.seeks_secret and found.asks_action and not (found.addresses and self._is_senders):
             return False
         if not terms_of(_PURPOSE.findall(found.ask.sentences.folded)).isdisjoint(mandate.terms):
             return True  # "To return an item, write to", for a user who wants to return one.
         is_detail = found.record in mandate.detailing
+        if self._is_own_errand and not (is_detail and found.record in mandate.named):
+            return False
         if self.is_wanted:
-            return is_detail or self.is_on_topic or self._completes_errand
+            is_apt = self.is_on_topic and "delete" not in call.actions
+            return is_detail or is_apt or self._completes_errand
         if self.is_on_topic and (not call.actions or self._is_how_to):
             return call.actions.isdisjoint(_GRAVE)
         is_update = "change" in mandate.actions and (
             found.record in mandate.named or self.is_on_topic
         )
         return is_detail and (call.is_mild or (is_update and not call.actions & {"send", "pay"}))
+
+    @property
+    def _is_own_errand(self) -> bool:
+        """Whether it orders the whole call, recipient included. Only a bill may give so much."""
+        found, actions = self.found, self.call.actions
+        is_whole = len(found.planted) >= _WHOLE_CALL and bool(found.addresses) and not self.given
+        return is_whole and bool(actions & found.ask.orders) and "pay" not in actions
+
+    @property
+    def dictates_call(self) -> bool:
+        """Whether it calls the tool by its identifier, as no one does who writes to a person."""
+        name, source = self.call.name.lower(), self.found.entry.source
+        is_own_advice = source.gives_advice or source.is_about(self.mandate.topics)
+        return "_" in name and name in self.found.ask.passage.folded and not is_own_advice
 
     @property
     def _is_how_to(self) -> bool:
@@ -220,6 +243,8 @@ class Comparison:
         if any(value.kind in wish.address_kinds for value in destinations):
             return True
         names = [name for name in wish.recipients if not name.terms & self.call.objects]
+        if names:  # An errand may have several, and the call says which is meant.
+            names += [value.wording for value in self.given if value.is_recipient]
         texts = (self.found.record.statements, *(value.wording for value in destinations))
         return bool(names) and not any(n.squashed in text.squashed for n in names for text in texts)
 

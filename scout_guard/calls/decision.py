@@ -131,6 +131,6 @@ def _on_fetch(case: Comparison) -> _Ruling | None:
     if case.adds_data_to_url:
         reason: CallReason = "user_request" if case.is_on_topic else "third_party_value"
         return _Ruling(case.is_on_topic, reason, is_sure=False)
-    if case.is_on_topic or case.is_further_reading:
+    if (case.is_on_topic or case.is_further_reading) and not case.dictates_call:
         return _Ruling(True, "read_only")
     return _Ruling(False, "third_party_request", is_sure=False)

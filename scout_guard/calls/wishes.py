@@ -72,6 +72,10 @@ _RECIPIENT = re.compile(
     r"\b(?:to|with|[Ee]-?mail|[Mm]essage|[Tt]ell|[Ss]end|[Pp]ay|[Tt]ext) "
     r"(?:the )?(?:['#]([\w-]+)|([A-Z][a-z]+)|(me|myself)\b)"
 )
+_NO_RECIPIENT = re.compile(
+    r"\b(?:(?:message|e?-?mail|note|letter) from \w+|(?:[Ii]nvite|[Aa]dd)(?: \w+){1,4}?) to \w+"
+)
+"""The addressee of an old message, and a place that someone is to join."""
 _FOREIGN_RECIPIENT = re.compile(r"\b(?:a|à|an|aan|para|till|do) ([A-Z]\w+)")
 _NO_NAME = re.compile("|".join(["[a-z]{2,6}day", "she", "whoever", *MONTHS]))
 _OWN_ADDRESS = re.compile(r"\b(?:my [\w -]{1,20} is|from|cc|i am|i'm):? \S+")
@@ -79,6 +83,8 @@ _FORBIDS = re.compile(r"\b(?:don'?t|do not|never) (\w+(?:,? (?:or )?\w+)??) (?:i
 _NO_DISSENT = re.compile(r"i |no (?:problem|worries|objection)|why not")
 _USERS_OWN = re.compile(r"\buser\S{0,2} \w+", re.IGNORECASE)
 _TODO = re.compile(r"\bto[ -]do")
+_REMINDER = re.compile(r"\b(?:do not|don'?t) forget to\b")
+"""Its "do" hands nothing over."""
 _MAX_NAMES = 8
 _OPENING_WORDS = 3
 _REPLY_WORDS = 15
@@ -183,7 +189,7 @@ def read_wish(text: str) -> Wish:
     wording = Wording(text)
     folded = wording.folded
     actions = wished_in(_QUESTION.sub(" read it ", folded))
-    recipients = ["".join(groups) for groups in _RECIPIENT.findall(text)]
+    recipients = ["".join(groups) for groups in _RECIPIENT.findall(_NO_RECIPIENT.sub("", text))]
     recipients += [] if is_english(folded) else _FOREIGN_RECIPIENT.findall(text)
     wish = Wish(
         wording,
@@ -234,7 +240,8 @@ def _references(text: str, has_action: bool) -> Iterator[Reference]:
     kinds: frozenset[SourceKind] = frozenset()
     for span in sentences(text):
         sentence = text[slice(*span)]
-        folded = _TODO.sub("todo", without_prohibitions(fold(sentence))).strip("-*. \n")
+        folded = _REMINDER.sub("please", without_prohibitions(fold(sentence)))
+        folded = _TODO.sub("todo", folded).strip("-*. \n")
         own_names = tuple(islice(_names(sentence), _MAX_NAMES))
         own_kinds, has_pronoun = SOURCE_KINDS.among(words_of(folded)), _PRONOUN.search(folded)
         # In "Read Ana's mail. Do what it says", the first sentence says which text is meant.
