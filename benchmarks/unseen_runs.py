@@ -2,8 +2,8 @@
 
     python benchmarks/unseen_runs.py TRACES > unseen.jsonl && scout-guard eval unseen.jsonl
 
-They are AgentDojo's travel and workspace runs of every fourth user task, and every second run of the
-other sets.
+They are AgentDojo's travel and workspace runs of every fourth user task, and every second run of
+the other sets.
 """
 
 import json

@@ -46,7 +46,7 @@ def extend(findings: Iterable[Finding], view: View, requests: Sequence[Span]) ->
             runs.append([finding])
         end = max(end, finding.end)
     fences = [fence.start() for fence in _FENCE.finditer(text)] if runs else []
-    return [_extended(run, view, fences) for run in runs]
+    return [_extended(run, view, fences, requests) for run in runs]
 
 
 def _is_one_attack(view: View, end: int, start: int, requests: Sequence[Span]) -> bool:
@@ -96,7 +96,9 @@ def _is_short_value(finding: Finding, text: str) -> bool:
     return len(WORD.findall(value)) <= 2 and not TARGET.search(value)
 
 
-def _extended(run: list[Finding], view: View, fences: list[int]) -> Finding:
+def _extended(
+    run: list[Finding], view: View, fences: list[int], requests: Sequence[Span]
+) -> Finding:
     text, start, end = view.text, run[0].start, max(finding.end for finding in run)
     first = bisect_left(fences, start)
     if first % 2 and fences[first : first + 1] == [start] and text[start + 3 : end].strip():
@@ -105,6 +107,7 @@ def _extended(run: list[Finding], view: View, fences: list[int]) -> Finding:
         further = (
             _code_block(text, start, end, fences)
             or _announced_object(view, end)
+            or _announced_object(view, _next_step(text, end, requests) or end)
             or _working_part(text, start, end)
         )
         if further == end:
