@@ -13,12 +13,14 @@ from scout_guard.enforcement.reports import Origin
 from scout_guard.integrations.ray.jsonl import READ_ERROR
 
 _SPAN = {"start": pa.int64(), "end": pa.int64()}
+_FINDING = _SPAN | {"score": pa.float64(), "detector": pa.string(), "reason": pa.string()}
 _COLUMNS = {
     "flagged": pa.bool_(),
     "score": pa.float64(),
     "uncertain": pa.bool_(),
-    "findings": pa.list_(pa.struct(_SPAN | {"score": pa.float64(), "detector": pa.string()})),
-    "unread": pa.list_(pa.struct(_SPAN | {"kind": pa.string()})),
+    "findings": pa.list_(pa.struct(_FINDING)),
+    "requests": pa.list_(pa.struct(_SPAN)),
+    "unread": pa.list_(pa.struct(_SPAN | {"kind": pa.string(), "is_document": pa.bool_()})),
     "error": pa.string(),
 }
 
@@ -33,15 +35,16 @@ def scan_dataset(
     actors: int | None = None,
     batch_size: int = 128,
 ) -> ray.data.Dataset:
-    """Add `scan_flagged`, `scan_score`, `scan_uncertain`, `scan_findings`, `scan_unread` and
-    `scan_error` to every row. A row that could not be checked is flagged, and has an error.
+    """Add `scan_flagged`, `scan_score`, `scan_uncertain`, `scan_findings`, `scan_requests`,
+    `scan_unread` and `scan_error` to every row. One that could not be checked is flagged, and has
+    an error.
 
     Args:
         dataset: From `read_jsonl`, `ray.data.read_parquet` or any other source.
         guard: Each actor builds its own from this one's configuration, and reserves a CPU for
             each of its `threads` (one if that is not set).
         column: The column that holds the text.
-        channel: "data" for third-party content, "user" for what users typed.
+        channel: As for `Guard.scan`.
         redact: Also add `scan_redacted`, the text without its findings.
         actors: The most actors to start. Default: as many as the cluster has room for.
         batch_size: Rows in one call to an actor.

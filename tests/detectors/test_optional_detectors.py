@@ -115,7 +115,8 @@ def test_padding_in_a_batch_changes_no_score(kind, trained):
     detector, texts = load_detector(str(trained(kind))), [POISONED, "Row 4.", BENIGN, "Row 4.", ""]
     alone = np.concatenate([detector.scores([Passage(text)]) for text in texts])
     # bfloat16 rounds differently in a batch.
-    assert detector.scores([*map(Passage, texts)]) == pytest.approx(alone, abs=np.ptp(alone) / 20)
+    together = detector.scores([*map(Passage, texts)])
+    np.testing.assert_allclose(together, alone, rtol=0, atol=np.ptp(alone) / 20)
     assert detector.detect([]) == []
 
 

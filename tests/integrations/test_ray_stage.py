@@ -77,6 +77,8 @@ def test_results_equal_those_of_one_process(job):
     assert [row["text"] for row in job["good"]] == TEXTS
     for row, result in zip(job["good"], guard.scan_many(TEXTS), strict=True):
         expected = json.loads(json.dumps(result.to_dict(redacted=True))) | {"error": None}
+        for finding in expected["findings"]:
+            del finding["inner"]  # Arrow has no recursive type.
         assert {name: row[f"scan_{name}"] for name in expected} == expected
 
 
