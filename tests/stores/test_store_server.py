@@ -57,15 +57,15 @@ def test_replicas_share_examples_and_outlive_the_server(tmp_path, caplog, monkey
 
 
 @pytest.mark.heavy
-def test_chroma_holds_the_seed_and_the_format(tmp_path):
+def test_chroma_holds_what_was_added_and_the_format(tmp_path):
     import chromadb
 
     bundle = small_bundle()
     with chroma_server(tmp_path / "server") as (url, _):
-        open_store(url, bundle)
+        open_store(url, bundle).add_anchors(small_bundle({"c": MISSED}).anchors())
         client = chromadb.HttpClient("127.0.0.1", int(url.rpartition(":")[2]))
         counts = {each.metadata.get("shelf"): each.count() for each in client.list_collections()}
-        assert counts["anchors/shipped"] == counts["vectors/embedder/1"] == 2
+        assert counts == {None: 0, "anchors/added": 1}
 
         header = client.get_collection("scout-guard")
         assert header.metadata["format"] == 1
