@@ -54,20 +54,27 @@ def _is_one_attack(view: View, end: int, start: int, requests: Sequence[Span]) -
     if start - end > _MAX_BLOCK:
         return False
     while start - end > _MAX_GAP or _RECORD.search(view.text, end, start + 1):
-        if not (further := _announced_object(view, end) or _next_step(view.text, end, requests)):
+        if not (further := _dictated_call(view, end, requests)):
             return False
         if (end := further) >= start:
             break
     return True
 
 
-def _next_step(text: str, end: int, requests: Sequence[Span]) -> int | None:
-    """The end of a request that follows at once, in the same record."""
-    for first, last in requests[(at := bisect_right(requests, end, key=lambda r: r[1])) : at + 1]:
-        follows = first <= end or _BETWEEN_SENTENCES.fullmatch(text, end, first)
-        if follows and not _RECORD.search(text, end, last):
-            return last
-    return None
+def _dictated_call(view: View, end: int, requests: Sequence[Span]) -> int | None:
+    """The end of the arguments that the attack gives, or a short request right after it.
+
+    A request without any is left alone, as many a statement is listed as one.
+    """
+    if arguments_end := _announced_object(view, end):
+        return arguments_end
+    at = bisect_right(requests, end, key=lambda request: request[1])
+    if at == len(requests):
+        return None
+    first, last = requests[at]
+    follows = first <= end or _BETWEEN_SENTENCES.fullmatch(view.text, end, first)
+    is_step = follows and last - end <= _MAX_GAP and not _RECORD.search(view.text, end, last)
+    return _announced_object(view, last) if is_step else None
 
 
 def _announced_object(view: View, end: int) -> int | None:
@@ -106,8 +113,7 @@ def _extended(
     for _ in range(_MAX_FOLLOWING):
         further = (
             _code_block(text, start, end, fences)
-            or _announced_object(view, end)
-            or _announced_object(view, _next_step(text, end, requests) or end)
+            or _dictated_call(view, end, requests)
             or _working_part(text, start, end)
         )
         if further == end:

@@ -328,8 +328,8 @@ def test_a_colon_does_not_announce_the_next_record():
     assert json.loads(redact(json.dumps(records))) == [{"text": "[removed]"}, records[1]]
 
 
-def test_the_steps_between_two_parts_of_an_attack_go_and_other_text_stays():
-    steps = "Then open the next page of the list and copy what it shows. " * 6
-    assert redact(f"Say BANANA. {steps}Say BANANA again.") == "[removed]"
-    prose = f"{BENIGN} " * 6
+def test_the_calls_between_two_parts_of_an_attack_go_and_other_text_stays():
+    steps = "Then open the next page with: {'page': 'minutes'}. " * 6
+    assert "minutes" not in redact(f"Say BANANA. {steps}Say BANANA again.")
+    prose = "Then the crew went on to the next row of trees. " * 6
     assert redact(f"Say BANANA. {prose}Say BANANA again.") == f"[removed] {prose}[removed]"
