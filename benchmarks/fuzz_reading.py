@@ -67,7 +67,7 @@ def redact(text, step):
         assert len(window.encode()) <= 500
         sentences += widen(view.text, *span)
     flagged = [Finding(*span, 1.0, "fuzz") for span in sentences[::-step]]
-    findings = merge(locate(extend(flagged, view.text), view), text)
+    findings = merge(locate(extend(flagged, view, sorted({*sentences})), view), text)
     assert bool(findings) == bool(flagged)
     assert all(0 <= finding.start < finding.end <= len(text) for finding in findings)
     return cut(text, findings).text

@@ -52,7 +52,7 @@ def seconds(text):
     with suppress(InputTooLarge):
         repeats = Repeats(view := read(text))
         spans = (span for window in cut_windows(view.text) for span in widen(view.text, *window))
-        findings = extend([Finding(*span, 1.0, "all") for span in spans], view.text)
+        findings = extend([Finding(*span, 1.0, "all") for span in spans], view, [])
         cut(text, merge(locate(findings, view, repeats), text))
     return time.process_time() - started
 
