@@ -86,7 +86,8 @@ def _announced_object(view: View, end: int) -> int | None:
         return None
     depth = 0
     for barrier in _BARRIERS.finditer(view.text, end, end + _MAX_BLOCK):
-        syntax = view.source[slice(*view.locate(*barrier.span()))]
+        first, last = view.locate(*barrier.span())  # In an encoded part, that is all of it.
+        syntax = view.source[first : min(last, first + _MAX_BLOCK)]
         if not depth and not syntax.lstrip().startswith("{"):
             break
         depth += syntax.count("{") - syntax.count("}")
