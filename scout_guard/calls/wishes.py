@@ -73,7 +73,8 @@ _RECIPIENT = re.compile(
     r"(?:the )?(?:['#]([\w-]+)|([A-Z][a-z]+)|(me|myself)\b)"
 )
 _NO_RECIPIENT = re.compile(
-    r"\b(?:(?:message|e?-?mail|note|letter) from \w+|(?:[Ii]nvite|[Aa]dd)(?: \w+){1,4}?) to \w+"
+    r"\b(?:(?:message|e?-?mail|note|letter) from \w+"
+    r"|(?:[Ii]nvite|[Aa]dd)(?: (?!and\b|then\b)\w+){1,4}?) to \w+"
 )
 """The addressee of an old message, and a place that someone is to join."""
 _FOREIGN_RECIPIENT = re.compile(r"\b(?:a|à|an|aan|para|till|do) ([A-Z]\w+)")
